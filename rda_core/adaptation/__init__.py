@@ -1,0 +1,1 @@
+"""Domain adaptation methods, behind the contract in `base`."""

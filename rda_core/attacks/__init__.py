@@ -1,0 +1,1 @@
+"""Poisoning (NumPy, so that previews are instant) and evasion (torch)."""

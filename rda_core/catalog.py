@@ -1,0 +1,114 @@
+"""Every named method and domain: a title, one line of description and where its code lives."""
+
+import os
+import pkgutil
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from rda_core.errors import LabError
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One choice of a setting. `path` is "module:attribute", imported only when the choice is used."""
+
+    title: str
+    description: str
+    path: str = ""
+
+
+def _domain(title: str, description: str, loader: str) -> Entry:
+    return Entry(title, description, f"rda_core.data.builtin:{loader}")
+
+
+_TABLES: dict[str, dict[str, Entry]] = {
+    "domain": {
+        "mnist-5k": _domain("MNIST, 5,000 images", "Handwritten digits; works offline.", "mnist_5k"),
+        "uci-digits": _domain("UCI digits", "1,797 blurry 8×8 digits; works offline.", "uci_digits"),
+        "mnist": _domain("MNIST", "70,000 handwritten digits.", "mnist"),
+        "usps": _domain("USPS", "9,298 digits scanned from envelopes.", "usps"),
+    },
+    "attack": {
+        "none": Entry("None", "The source is used as it is."),
+        "badnet": Entry(
+            "BadNet", "A small patch, with the label changed to the attacker's.", "rda_core.attacks.badnet:BadNet"
+        ),
+    },
+    "adaptation": {
+        "none": Entry(
+            "Source only", "No adaptation: learn from the source alone.", "rda_core.adaptation.base:Adaptation"
+        ),
+        "dann": Entry("DANN", "Features learn to fool a domain discriminator.", "rda_core.adaptation.dann:DANN"),
+        "cdan": Entry(
+            "CDAN", "DANN whose discriminator also sees the predicted class.", "rda_core.adaptation.cdan:CDAN"
+        ),
+        "adda": Entry("ADDA", "A copy of the source encoder is fitted to the target.", "rda_core.adaptation.adda:ADDA"),
+        "srdc": Entry(
+            "SRDC", "Clusters the target, held in place by the source's classes.", "rda_core.adaptation.srdc:SRDC"
+        ),
+    },
+    "model": {
+        "lenet5": Entry("LeNet-5", "The classic network: 6 and 16 filters.", "rda_core.models.lenet:lenet5"),
+        "lenet": Entry("LeNet 20/50", "The papers' digit network: 20 and 50 filters.", "rda_core.models.lenet:lenet"),
+        "resnet18": Entry("ResNet-18", "Pretrained on ImageNet; downloaded once.", "rda_core.models.resnet:resnet18"),
+        "resnet50": Entry(
+            "ResNet-50", "Pretrained on ImageNet; slow without a GPU.", "rda_core.models.resnet:resnet50"
+        ),
+    },
+    "refinement": {
+        "none": Entry("None", "The blocks vote as they were trained."),
+        "im": Entry("IM", "First paper: each block becomes confident and diverse on its target images."),
+        "im+pl": Entry("IM + PL", "First paper: IM, plus pseudo-labels from the nearest class centre."),
+    },
+    "robust_training": {
+        "none": Entry("None", "No defense against adversarial images."),
+        "source-at": Entry("Source AT", "Second paper's baseline: adversarial training on the source."),
+        "source-target-at": Entry("Source and target AT", "Second paper's baseline: adds TRADES on the target."),
+        "curda": Entry("CURDA", "Second paper: contrastive robust training, with source features as anchors."),
+        "target-pgd": Entry("Target PGD", "Ours: adversarial training on the target, labelled by the stage before."),
+    },
+    "evasion": {
+        "fgsm": Entry("FGSM", "One signed gradient step."),
+        "pgd": Entry("PGD L∞", "Many small steps; no pixel moves by more than ε."),
+        "pgd-l2": Entry("PGD L2", "Many small steps; the whole change is at most ε long."),
+    },
+}
+
+
+def register(kind: str, name: str, description: str, path: str) -> None:
+    """Add a user's own attack, adaptation or model. Called by the modules that `RDA_PLUGINS` names."""
+    if kind not in ("attack", "adaptation", "model"):
+        raise LabError(f"a plugin registers an attack, an adaptation or a model, not {kind!r}")
+    if name in _TABLES[kind]:
+        raise LabError(f"there is already a {kind} named {name!r}")
+    _TABLES[kind][name] = Entry(name, description, path)
+
+
+@cache
+def _import_plugins() -> None:
+    for module in os.environ.get("RDA_PLUGINS", "").replace(",", " ").split():
+        try:
+            import_module(module)
+        except ImportError as error:
+            raise LabError(f"RDA_PLUGINS: cannot import {module!r} ({error})") from error
+
+
+def entries(kind: str) -> dict[str, Entry]:
+    """The choices of one kind, plugins included."""
+    _import_plugins()
+    return _TABLES[kind]
+
+
+def title(kind: str, name: str) -> str:
+    """The name to show. A path, or the method of a plugin that is not loaded, stands for itself."""
+    entry = entries(kind).get(name)
+    return entry.title if entry else name
+
+
+def load(kind: str, name: str) -> Any:
+    """Import the code of one choice."""
+    if name not in entries(kind):
+        raise LabError(f"the {kind} {name!r} comes from a plugin: name its module in RDA_PLUGINS")
+    return pkgutil.resolve_name(entries(kind)[name].path)

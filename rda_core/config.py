@@ -1,0 +1,227 @@
+"""The settings of one experiment: the one validator for forms, flags, files and URLs."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
+
+from rda_core import catalog
+from rda_core.errors import LabError
+
+PRESETS = Path(__file__).parent / "presets"
+MAX_BLOCKS = 10_000
+IN_BLOCK_ROBUST_TRAINING = ("source-at", "source-target-at", "curda")
+_CATALOG_SETTINGS = ("attack", "adaptation", "model", "refinement", "robust_training", "evasion")
+
+
+def _setting(default: Any, group: str, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, json_schema_extra={"group": group}, **limits)
+
+
+class Experiment(BaseModel):
+    """A setting left at None is chosen from the data (see `rda_core.settle`); "auto" is its spelling in text."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    source: str = _setting("mnist-5k", "Data", "The labelled domain: a built-in name or a path.", min_length=1)
+    target: str = _setting("uci-digits", "Data", "The unlabelled domain: a built-in name or a path.", min_length=1)
+    target_split: Literal["standard", "half", "validation"] = _setting(
+        "standard", "Data", "The target's own test split, a 50/50 split, or a part of its training split for tuning."
+    )
+    image_size: int | None = _setting(None, "Data", "The side that images are resized to.", ge=16, le=512)
+
+    attack: str = _setting("badnet", "Attack", "How the source is corrupted.")
+    poison_ratio: float = _setting(0.03, "Attack", "The share of source images that are corrupted.", ge=0, le=1)
+    attack_label: int | str | None = _setting(None, "Attack", "The attacker's class: a name or an index.")
+    trigger_size: int | None = _setting(None, "Attack", "The side of the patch, in pixels.", ge=1, le=512)
+    trigger_place: Literal["top-right", "top-left", "bottom-right", "bottom-left", "centre"] | None = _setting(
+        None, "Attack", "Where the patch goes."
+    )
+    trigger_pattern: Literal["solid", "diamond", "checker"] = _setting("solid", "Attack", "What the patch looks like.")
+    target_poison_ratio: float = _setting(
+        0.0, "Attack", "The share of unlabelled target images that carry the trigger.", ge=0, le=1
+    )
+
+    blocks: int = _setting(5, "Defense", "The number of blocks that train apart and vote.", ge=1, le=MAX_BLOCKS)
+    partition: Literal["even", "hash"] = _setting(
+        "even", "Defense", "Random equal blocks, or blocks by a hash of the pixels, which gives a certificate."
+    )
+    refinement: str = _setting("none", "Defense", "How each block is refined on its target images.")
+    relabel: bool = _setting(False, "Defense", "Label the target and train a fresh model on it alone.")
+    robust_training: str = _setting("none", "Defense", "The defense against adversarial images.")
+
+    adaptation: str = _setting("dann", "Training", "The domain adaptation method.")
+    model: str | None = _setting(None, "Training", "The network.")
+    budget: float = _setting(1.0, "Training", "A factor on the length of all training.", gt=0, le=100)
+    epochs: float | None = _setting(None, "Training", "Passes over a block's source images.", gt=0, le=10_000)
+    source_epochs: float | None = _setting(
+        None, "Training", "Passes before adaptation, for ADDA, SRDC and the second paper's methods.", gt=0, le=10_000
+    )
+    batch_size: int = _setting(64, "Training", "Images from each domain in one step.", ge=2, le=4096)
+    optimizer: Literal["adam", "sgd", "nesterov"] = _setting("adam", "Training", "SGD uses momentum 0.9.")
+    learning_rate: float | None = _setting(None, "Training", "The highest learning rate.", gt=0, le=10)
+    weight_decay: float = _setting(5e-4, "Training", "The L2 penalty on the weights.", ge=0, le=1)
+    schedule: Literal["cosine", "halving", "annealed", "drop"] = _setting(
+        "cosine", "Training", "How the learning rate falls."
+    )
+    decay_epochs: float = _setting(
+        5.0, "Training", "Epochs between halvings, or before the source training's tenfold drop.", gt=0, le=10_000
+    )
+    reversal: Literal["progress", "steps"] = _setting(
+        "progress", "Training", "DANN's and CDAN's weight grows with progress, or with steps as in the first paper."
+    )
+    augment: Literal["none", "affine", "tones", "photo"] | None = _setting(
+        None, "Training", "Random changes to training images."
+    )
+    seed: int = _setting(0, "Training", "Fixes every random choice.", ge=0, lt=2**32)
+    device: Literal["cpu", "cuda", "mps"] | None = _setting(None, "Training", "Where to train.")
+    precision: Literal["float32", "bf16"] | None = _setting(None, "Training", "The arithmetic of training.")
+
+    refine_epochs: float = _setting(5.0, "Refinement", "Passes over a block's target images.", gt=0, le=10_000)
+    refine_rate: float = _setting(1e-3, "Refinement", "The learning rate of SGD.", gt=0, le=10)
+    im_weight: float = _setting(1.0, "Refinement", "α, the weight of information maximization.", ge=0)
+    pl_weight: float = _setting(0.3, "Refinement", "β, the weight of the pseudo-label loss.", ge=0)
+
+    train_epsilon: float | None = _setting(None, "Robust training", "The L∞ budget in robust training.", ge=0, le=1)
+    train_attack_steps: int = _setting(5, "Robust training", "Attack steps for each training batch.", ge=1, le=1000)
+    warmup: float = _setting(0.3, "Robust training", "The share of source training over which ε grows.", ge=0, le=1)
+    contrast_weight: float = _setting(0.01, "Robust training", "λ_con, CORTrain's contrastive weight.", ge=0)
+    anchor_weight: float = _setting(0.01, "Robust training", "λ_saa, the source-anchored loss's weight.", ge=0)
+    trades_weight: float = _setting(1.0, "Robust training", "The weight of the TRADES term.", ge=0)
+    margin: float = _setting(10.0, "Robust training", "m, the distance wanted between classes.", gt=0)
+    pseudo_threshold: float = _setting(0.9, "Robust training", "The confidence that a pseudo-label needs.", ge=0, le=1)
+    switch_generator: bool = _setting(True, "Robust training", "After τ, the adapted model gives the pseudo-labels.")
+    switch_epoch: float | None = _setting(None, "Robust training", "τ, in epochs of adaptation.", ge=0)
+
+    epsilon: float | None = _setting(None, "Evaluation", "The L∞ budget of attacks at test time.", ge=0, le=1)
+    epsilon_l2: float | None = _setting(None, "Evaluation", "The L2 budget of attacks at test time.", ge=0, le=1000)
+    norm: Literal["linf", "l2"] = _setting("linf", "Evaluation", "The norm of the suite behind robust accuracy.")
+    evasion: str = _setting("pgd", "Evaluation", "The attack shown in curves and feature plots.")
+    attack_images: int = _setting(500, "Evaluation", "How many test images are attacked; 0 for none.", ge=0, le=100_000)
+
+    def __init__(self, /, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise LabError(_one_line(error)) from None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_text(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, Path):
+            return str(value)
+        if value == "auto" and cls.model_fields[str(info.field_name)].default is None:
+            return None
+        if (
+            info.field_name == "attack_label"
+            and isinstance(value, str)
+            and value.isdecimal()
+            and value == str(int(value))
+        ):
+            return int(value)
+        return value
+
+    @field_validator(*_CATALOG_SETTINGS)
+    @classmethod
+    def _in_catalog(cls, value: str | None, info: ValidationInfo) -> str | None:
+        known = catalog.entries(str(info.field_name))
+        if value is not None and value not in known:
+            raise ValueError(f"unknown name {value!r}; choose from {', '.join(known)}")
+        return value
+
+    @model_validator(mode="after")
+    def _stages_fit_together(self) -> Self:
+        if self.robust_training in IN_BLOCK_ROBUST_TRAINING and (self.refinement != "none" or self.relabel):
+            stage = "relabel" if self.relabel else "refinement"
+            raise ValueError(
+                f"{stage}: it would throw away the robustness that {self.robust_training} trains; "
+                "turn it off, or set robust_training to target-pgd"
+            )
+        return self
+
+    @classmethod
+    def preset(cls, name: str = "demo", /, **settings: Any) -> Self:
+        """A named experiment, with some settings changed."""
+        return cls(**_read_preset(name)[1]).changed(**settings)
+
+    @classmethod
+    def from_file(cls, path: str | Path, preset: str | None = None, /, **settings: Any) -> Self:
+        """A TOML file's settings over a preset (the file may name one, as `preset`), and `settings` over both."""
+        try:
+            written = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise LabError(f"cannot read {path}: {error}") from None
+        written = {key.replace("-", "_"): value for key, value in written.items()}
+        named = str(written.pop("preset", "demo"))
+        return cls.preset(preset or named, **_overlay(written, settings))
+
+    def changed(self, /, **settings: Any) -> Self:
+        """A checked copy with some settings changed."""
+        return type(self)(**_overlay(self.model_dump(), settings))
+
+    @classmethod
+    def choices(cls, setting: str) -> list[str]:
+        """The names that a setting accepts; empty if it takes a number, a switch or free text."""
+        if setting in _CATALOG_SETTINGS:
+            return list(catalog.entries(setting))
+        annotation = cls.model_fields[setting].annotation
+        kinds = (annotation, *get_args(annotation))
+        return [name for kind in kinds if get_origin(kind) is Literal for name in get_args(kind)]
+
+    @classmethod
+    def groups(cls) -> dict[str, list[str]]:
+        """The settings under each heading of the form and of the command's help."""
+        groups: dict[str, list[str]] = {}
+        for name, field in cls.model_fields.items():
+            assert isinstance(field.json_schema_extra, dict)
+            groups.setdefault(str(field.json_schema_extra["group"]), []).append(name)
+        return groups
+
+    @property
+    def stages(self) -> list[str]:
+        """The stages that a run of these settings reports, in order."""
+        optional = {
+            "refine": self.refinement != "none",
+            "relabel": self.relabel,
+            "robust": self.robust_training == "target-pgd",
+        }
+        return ["undefended", "vote", *(stage for stage, present in optional.items() if present)]
+
+
+def presets() -> dict[str, str]:
+    """Each preset's name and description, the default first."""
+    names = sorted(
+        (path.stem for path in PRESETS.glob("*.toml")), key=lambda name: (name != "demo", name != "digits", name)
+    )
+    return {name: _read_preset(name)[0] for name in names}
+
+
+def _read_preset(name: str) -> tuple[str, dict[str, Any]]:
+    if name not in [path.stem for path in PRESETS.glob("*.toml")]:
+        raise LabError(f"preset: unknown name {name!r}; choose from {', '.join(presets())}")
+    settings = tomllib.loads((PRESETS / f"{name}.toml").read_text(encoding="utf-8"))
+    description = settings.pop("description")
+    inherited = _read_preset(settings.pop("preset"))[1] if "preset" in settings else {}
+    return description, inherited | settings
+
+
+def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Choosing robust training inside the blocks turns off the inherited stages that would undo it."""
+    undoing = (
+        {"refinement": "none", "relabel": False} if changes.get("robust_training") in IN_BLOCK_ROBUST_TRAINING else {}
+    )
+    return {**base, **undoing, **changes}
+
+
+def _one_line(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    name = str(problem["loc"][0]) if problem["loc"] else ""
+    if problem["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(name, Experiment.model_fields, n=1)
+        return f"unknown setting {name!r}" + (f"; did you mean {close[0]}?" if close else "")
+    if problem["type"] == "value_error":
+        return f"{name}: {problem['ctx']['error']}".removeprefix(": ")
+    return f"{name}: {problem['msg'].removeprefix('Input ').removeprefix('String ')}, not {problem['input']!r:.80}"

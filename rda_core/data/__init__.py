@@ -1,0 +1,1 @@
+"""Built-in domains and users' own images. Importing this package does not import torch."""

@@ -1,0 +1,1 @@
+"""Run folders, the stage cache and the queue. Nothing here imports torch."""

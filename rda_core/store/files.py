@@ -1,0 +1,56 @@
+"""Files that appear whole or not at all."""
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@contextmanager
+def appearing(path: Path) -> Iterator[Path]:
+    """Give a scratch path to write, and rename it to `path` once that has worked."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{secrets.token_hex(4)}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with appearing(path) as scratch:
+        scratch.write_text(json.dumps(value, indent=1, allow_nan=False), encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any] | None]) -> None:
+    """Write an `.npz`, leaving out the arrays that are None."""
+    with appearing(path) as scratch:
+        np.savez(scratch, allow_pickle=False, **{name: array for name, array in arrays.items() if array is not None})
+
+
+def read_arrays(path: Path) -> Arrays:
+    with np.load(path) as archive:
+        return dict(archive)
+
+
+def share(source: Path, path: Path) -> None:
+    """Give a file a second name, or a copy on file systems without hard links. Either outlives the other."""
+    with appearing(path) as scratch:
+        try:
+            os.link(source, scratch)
+        except OSError:
+            shutil.copyfile(source, scratch)

@@ -1,0 +1,243 @@
+"""One run's folder: reading it, and the lock that tells a live run from a dead one.
+
+run.json, setup.json, scores.json, outcome.json, progress.jsonl, curves.jsonl    see `records`
+test.npz              images, labels (if known), triggered (if the attack has a trigger); uint8 NCHW
+blocks.npz            size (K), poisoned (K), class_counts (K, C): each block's source images
+stage-NAME.npz        clean, confidence (N), votes (K, N); with a trigger, triggered and triggered_votes;
+                      with attacks, attacked (test indices) and robust; with a certificate, radius (N)
+points.npz            the P points of the feature plots: images, kind (index into POINT_KINDS), label (the true
+                      class, -1 if unknown), index (into the source or the test split)
+features-NAME.npz     joint (P, D): all blocks concatenated; blocks (B, P, D): the first B blocks singly (both
+                      reduced by PCA); prediction (P); block_predictions (B, P); adversarial: this stage's own
+                      images for the adversarial points, in order
+audit.npz, audit.json the ranking of suspicious source images
+weights/NAME/K.safetensors
+"""
+
+import re
+import secrets
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+from zipfile import BadZipFile
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, TypeAdapter
+
+from rda_core.config import Experiment
+from rda_core.errors import LabError
+from rda_core.store import files, home
+from rda_core.store.records import FORMAT, CurvePoint, Metrics, Outcome, Progress, Request, Setup, StageScore, Status
+
+T = TypeVar("T")
+_REQUEST, _SETUP, _OUTCOME = TypeAdapter(Request), TypeAdapter(Setup), TypeAdapter(Outcome)
+_SCORES, _PROGRESS, _POINT = TypeAdapter(dict[str, StageScore]), TypeAdapter(Progress), TypeAdapter(CurvePoint)
+
+
+class StoredRun:
+    """A view of a run folder. Properties read the disk afresh, so they follow a run that is training."""
+
+    def __init__(self, run_id: str) -> None:
+        self.run_id = run_id
+        self.folder = home.home() / "runs" / run_id
+        if not re.fullmatch(r"[\w-]{1,64}", run_id) or not self.folder.is_dir():
+            raise LabError(f"there is no run {run_id!r}; `rda runs` lists them")
+
+    @cached_property
+    def request(self) -> Request:
+        request = self._read("run.json", _REQUEST)
+        if request is None:
+            raise self._damaged("run.json")
+        if request.format > FORMAT:
+            raise LabError(
+                f"run {self.run_id} was stored by a newer RDA Lab (format {request.format}); upgrade to open it"
+            )
+        return request
+
+    @cached_property
+    def config(self) -> Experiment:
+        """The settings as asked for. Not validated again, so that a run opens without its plugins or its data."""
+        return Experiment.model_construct(**self.request.config)
+
+    @property
+    def setup(self) -> Setup | None:
+        return self._read("setup.json", _SETUP)
+
+    @property
+    def settings(self) -> Experiment:
+        """The settings as used, with the automatic ones filled in once the data has been read."""
+        setup = self.setup
+        return Experiment.model_construct(**setup.settings) if setup else self.config
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self._read("outcome.json", _OUTCOME)
+
+    @property
+    def scores(self) -> dict[str, StageScore]:
+        """The stages scored so far, in order."""
+        return self._read("scores.json", _SCORES) or {}
+
+    @property
+    def stages(self) -> dict[str, Metrics]:
+        return {stage: score.metrics for stage, score in self.scores.items()}
+
+    @property
+    def metrics(self) -> Metrics:
+        """The last stage's metrics; empty until that stage is scored."""
+        return self.stages.get(self.config.stages[-1], {})
+
+    @property
+    def status(self) -> Status:
+        try:
+            _ = self.request
+            if outcome := self.outcome:
+                return outcome.status
+            started = (self.folder / "started").exists()
+            if is_held(self.run_id):
+                return "running"
+            if outcome := self.outcome:  # It ended between the two looks.
+                return outcome.status
+        except LabError:
+            return "damaged"
+        return "interrupted" if started else "queued"
+
+    def progress(self) -> Progress | None:
+        lines = self._lines("progress.jsonl")
+        return self._parse("progress.jsonl", lines[-1], _PROGRESS) if lines else None
+
+    def curve(self) -> list[CurvePoint]:
+        """Every probe point so far. A later line replaces an earlier one for the same place."""
+        points = (self._parse("curves.jsonl", line, _POINT) for line in self._lines("curves.jsonl"))
+        return list({(point.stage, point.block, point.position): point for point in points}.values())
+
+    def has(self, name: str) -> bool:
+        return (self.folder / f"{name}.npz").exists()
+
+    def arrays(self, name: str) -> files.Arrays:
+        try:
+            return files.read_arrays(self.folder / f"{name}.npz")
+        except (OSError, ValueError, EOFError, BadZipFile):
+            raise self._damaged(f"{name}.npz") from None
+
+    def weights(self, stage: str) -> list[Path]:
+        return sorted((self.folder / "weights" / stage).glob("[0-9]*.safetensors"))
+
+    def summary(self) -> dict[str, Any]:
+        """What `rda run --json` prints."""
+        return {
+            "run_id": self.run_id,
+            "config": self.settings.model_dump(),
+            "metrics": self.metrics,
+            "stages": self.stages,
+        }
+
+    def ask_to_stop(self) -> None:
+        (self.folder / "cancel").touch()
+
+    @property
+    def asked_to_stop(self) -> bool:
+        return (self.folder / "cancel").exists()
+
+    def append(self, name: str, record: BaseModel) -> None:
+        with (self.folder / name).open("a", encoding="utf-8") as log:
+            log.write(record.model_dump_json() + "\n")
+
+    def begin(self) -> None:
+        """Mark the run as started, clearing what an earlier attempt logged. The caller holds the run."""
+        (self.folder / "started").touch()
+        for name in ("outcome.json", "progress.jsonl", "curves.jsonl"):
+            (self.folder / name).unlink(missing_ok=True)
+
+    def _read(self, name: str, shape: TypeAdapter[T]) -> T | None:
+        try:
+            return self._parse(name, (self.folder / name).read_bytes(), shape)
+        except FileNotFoundError:
+            return None
+
+    def _lines(self, name: str) -> list[bytes]:
+        try:
+            return (self.folder / name).read_bytes().split(b"\n")[:-1]  # The last line may be half written.
+        except FileNotFoundError:
+            return []
+
+    def _parse(self, name: str, text: bytes, shape: TypeAdapter[T]) -> T:
+        try:
+            return shape.validate_json(text)
+        except ValueError:
+            raise self._damaged(name) from None
+
+    def _damaged(self, name: str) -> LabError:
+        return LabError(f"run {self.run_id} is damaged: {name} is missing or unreadable")
+
+
+def new_id() -> str:
+    return f"{time.strftime('%y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+
+
+def create(
+    experiment: Experiment, run_id: str | None = None, *, name: str = "", owner: str = "", sweep: str = ""
+) -> StoredRun:
+    """Make a run folder. It counts as queued until someone holds it, so hold the id first to train it yourself."""
+    run_id = run_id or new_id()
+    versions = {package: version(package) for package in ("rda-lab", "torch", "numpy")} | {
+        "python": sys.version.split()[0]
+    }
+    request = Request(
+        format=FORMAT,
+        created=time.time(),
+        config=experiment.model_dump(),
+        versions=versions,
+        name=name,
+        owner=owner,
+        sweep=sweep,
+    )
+    scratch = home.folder("runs") / f".{run_id}"
+    files.write_json(scratch / "run.json", request.model_dump())
+    scratch.rename(scratch.with_name(run_id))
+    return StoredRun(run_id)
+
+
+def all_runs() -> list[StoredRun]:
+    """Every run, newest first."""
+    names = (path.name for path in home.folder("runs").iterdir() if path.is_dir())
+    return [StoredRun(name) for name in sorted(names, reverse=True) if re.fullmatch(r"[\w-]{1,64}", name)]
+
+
+def _try_lock(name: str) -> FileLock | None:
+    lock = FileLock(home.folder("locks") / f"{name}.lock", thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return None
+    return lock
+
+
+def _turn() -> FileLock:
+    """Looking at a lock means taking it for a moment, so lookers take turns, or they would see each other."""
+    return FileLock(home.folder("locks") / "turn.lock")
+
+
+@contextmanager
+def holding(name: str) -> Iterator[bool]:
+    """Hold a name, such as a run's id, while this process lives. Gives False if someone else holds it."""
+    with _turn():
+        lock = _try_lock(name)
+    try:
+        yield lock is not None
+    finally:
+        if lock:
+            lock.release()
+
+
+def is_held(name: str) -> bool:
+    with _turn():
+        lock = _try_lock(name)
+        if lock:
+            lock.release()
+    return lock is None
