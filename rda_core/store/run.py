@@ -29,12 +29,14 @@ from zipfile import BadZipFile
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, TypeAdapter
 
+from rda_core import catalog
 from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.store import files, home
 from rda_core.store.records import FORMAT, CurvePoint, Metrics, Outcome, Progress, Request, Setup, StageScore, Status
 
 T = TypeVar("T")
+RUN_ID = re.compile(r"[\w-]{1,64}")
 _REQUEST, _SETUP, _OUTCOME = TypeAdapter(Request), TypeAdapter(Setup), TypeAdapter(Outcome)
 _SCORES, _PROGRESS, _POINT = TypeAdapter(dict[str, StageScore]), TypeAdapter(Progress), TypeAdapter(CurvePoint)
 
@@ -45,7 +47,7 @@ class StoredRun:
     def __init__(self, run_id: str) -> None:
         self.run_id = run_id
         self.folder = home.home() / "runs" / run_id
-        if not re.fullmatch(r"[\w-]{1,64}", run_id) or not self.folder.is_dir():
+        if not RUN_ID.fullmatch(run_id) or not self.folder.is_dir():
             raise LabError(f"there is no run {run_id!r}; `rda runs` lists them")
 
     @cached_property
@@ -140,9 +142,21 @@ class StoredRun:
     def ask_to_stop(self) -> None:
         (self.folder / "cancel").touch()
 
+    def ask_to_give_way(self) -> None:
+        (self.folder / "give-way").touch()
+
+    @property
+    def cancelling(self) -> bool:
+        return (self.folder / "cancel").exists()
+
+    @property
+    def gives_way(self) -> bool:
+        """Whether the run is to stop only so that a more urgent one can go first."""
+        return (self.folder / "give-way").exists() and not self.cancelling
+
     @property
     def asked_to_stop(self) -> bool:
-        return (self.folder / "cancel").exists()
+        return self.cancelling or self.gives_way
 
     def append(self, name: str, record: BaseModel) -> None:
         with (self.folder / name).open("a", encoding="utf-8") as log:
@@ -152,6 +166,14 @@ class StoredRun:
         """Mark the run as started, clearing what an earlier attempt logged. The caller holds the run."""
         (self.folder / "started").touch()
         for name in ("outcome.json", "progress.jsonl", "curves.jsonl"):
+            (self.folder / name).unlink(missing_ok=True)
+
+    def end(self, outcome: Outcome) -> None:
+        files.write_json(self.folder / "outcome.json", outcome.model_dump())
+
+    def requeue(self) -> None:
+        """Make a run that has stopped count as queued again."""
+        for name in ("cancel", "give-way", "error.txt", "progress.jsonl", "started", "outcome.json"):
             (self.folder / name).unlink(missing_ok=True)
 
     def _read(self, name: str, shape: TypeAdapter[T]) -> T | None:
@@ -180,6 +202,18 @@ def new_id() -> str:
     return f"{time.strftime('%y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
 
 
+def anchored(experiment: Experiment) -> Experiment:
+    """The same settings with absolute paths, because the worker may have been started in another folder."""
+    paths = {side: Path(getattr(experiment, side)).expanduser() for side in ("source", "target")}
+    return experiment.model_copy(
+        update={
+            side: str(path.absolute())
+            for side, path in paths.items()
+            if getattr(experiment, side) not in catalog.entries("domain") and path.exists()
+        }
+    )
+
+
 def create(
     experiment: Experiment, run_id: str | None = None, *, name: str = "", owner: str = "", sweep: str = ""
 ) -> StoredRun:
@@ -191,7 +225,7 @@ def create(
     request = Request(
         format=FORMAT,
         created=time.time(),
-        config=experiment.model_dump(),
+        config=anchored(experiment).model_dump(),
         versions=versions,
         name=name,
         owner=owner,
@@ -206,7 +240,7 @@ def create(
 def all_runs() -> list[StoredRun]:
     """Every run, newest first."""
     names = (path.name for path in home.folder("runs").iterdir() if path.is_dir())
-    return [StoredRun(name) for name in sorted(names, reverse=True) if re.fullmatch(r"[\w-]{1,64}", name)]
+    return [StoredRun(name) for name in sorted(names, reverse=True) if RUN_ID.fullmatch(name)]
 
 
 def _try_lock(name: str) -> FileLock | None:
