@@ -1,0 +1,29 @@
+"""The dashboard's router. Start it with `rda`, or with `streamlit run app.py`."""
+
+import streamlit as st
+
+from rda_core.ui import assets, frame
+
+PAGES = {
+    "experiment": "Experiment",
+    "curves": "Curves",
+    "features": "Features",
+    "votes": "Votes",
+    "inspector": "Inspector",
+    "what_if": "What if",
+    "lessons": "Lessons",
+    "data": "Data",
+    "runs": "Runs",
+}
+
+
+def main() -> None:
+    pages = [st.Page(assets.page(name), title=title, default=name == "experiment") for name, title in PAGES.items()]
+    page = st.navigation(pages, position="top")
+    st.set_page_config(page_title=f"{page.title} · RDA Lab")
+    frame.begin()
+    with frame.guarded():
+        page.run()
+
+
+app = st.App(main)  # With a script in place of main, a first link straight to a page would skip this file.

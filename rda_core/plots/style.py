@@ -1,0 +1,100 @@
+"""One colour for each class and one marker for each kind of point, readable on light and on dark."""
+
+from typing import Any
+
+import plotly.graph_objects as go
+from plotly.colors import find_intermediate_color, hex_to_rgb
+
+from rda_core.plots import text
+
+# Petroff's ten colours (arXiv:2107.02270), chosen to stay apart under colour blindness.
+_CLASSES = (
+    "#3f90da",
+    "#ffa90e",
+    "#bd1f01",
+    "#94a4a2",
+    "#9b4dca",
+    "#a96b59",
+    "#e76300",
+    "#b9ac70",
+    "#717581",
+    "#6cc5c9",
+)
+BLUE, GREEN, ORANGE, RED, PURPLE, GREY = "#3f90da", "#009e73", "#e69f00", "#d55e00", "#b069c9", "#8b929e"
+FAINT = "rgba(139,146,158,0.16)"
+
+METRIC_COLOURS = {
+    "clean_accuracy": BLUE,
+    "poison_accuracy": GREEN,
+    "attack_success": RED,
+    "attack_success_untriggered": GREY,
+    "attack_success_all": RED,
+    "pgd_accuracy": ORANGE,
+    "robust_accuracy": PURPLE,
+}
+STAGE_COLOURS = {"undefended": RED, "vote": ORANGE, "refine": PURPLE, "relabel": BLUE, "robust": GREEN}
+KIND_COLOURS = {
+    "source": GREY,
+    "poisoned source": ORANGE,
+    "target": BLUE,
+    "triggered target": RED,
+    "adversarial target": PURPLE,
+}
+KIND_MARKERS = {
+    "source": "circle",
+    "poisoned source": "x",
+    "target": "square-open",
+    "triggered target": "diamond",
+    "adversarial target": "triangle-up",
+}
+
+
+def class_colour(index: int) -> str:
+    """Grey for an unknown class (-1). Past ten classes the colours return, lighter or darker each round."""
+    if index < 0:
+        return GREY
+    lap, place = divmod(index, len(_CLASSES))
+    towards = (255, 255, 255) if lap % 2 else (0, 0, 0)
+    mixed = find_intermediate_color(hex_to_rgb(_CLASSES[place]), towards, (0, 0.45, 0.35, 0.7)[lap % 4])
+    return "#" + "".join(f"{round(channel):02x}" for channel in mixed)
+
+
+def figure(title: str, reading: str, *, x: str, y: str, height: int = 360, **layout: Any) -> go.Figure:
+    """An empty figure with axis titles. It carries its `title` and a line on `reading` it, both plain text."""
+    made = go.Figure(
+        layout={
+            "meta": {"title": title, "reading": reading},
+            "height": height,
+            "margin": {"l": 10, "r": 10, "t": 36, "b": 10},
+            "xaxis": {"title": {"text": text.plotly(x)}, "automargin": True, "zeroline": False},
+            "yaxis": {"title": {"text": text.plotly(y)}, "automargin": True, "zeroline": False},
+            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+            "hovermode": "closest",
+        }
+    )
+    return made.update_layout(**layout) if layout else made
+
+
+def share_axis() -> dict[str, Any]:
+    """An axis from 0% to 100%."""
+    return {"tickformat": ".0%", "hoverformat": ".1%", "range": [-0.03, 1.05]}
+
+
+def caption(made: go.Figure) -> tuple[str, str]:
+    """A figure's title, and the line on how to read it."""
+    return made.layout.meta["title"], made.layout.meta["reading"]
+
+
+def set_type(made: go.Figure, *, projector: bool) -> None:
+    """Size the text for a desk or, with thicker lines and larger markers, for the back of a lecture hall."""
+    font = {"size": 19 if projector else 13}
+    made.update_layout(font=font, legend_font=font, hoverlabel_font=font)
+    made.update_xaxes(tickfont=font, title_font=font)
+    made.update_yaxes(tickfont=font, title_font=font)
+    if not projector:
+        return
+    made.update_layout(height=round((made.layout.height or 360) * 1.15))
+    for trace in made.select_traces({"type": "scatter"}):
+        trace.line.width = 2 * (2 if trace.line.width is None else trace.line.width)
+        if isinstance(trace.marker.size, int | float | None):
+            trace.marker.size = 1.4 * (trace.marker.size or 6)

@@ -1,0 +1,1 @@
+"""Widgets that the dashboard's pages share."""
