@@ -35,6 +35,18 @@ _TABLES: dict[str, dict[str, Entry]] = {
         "badnet": Entry(
             "BadNet", "A small patch, with the label changed to the attacker's.", "rda_core.attacks.badnet:BadNet"
         ),
+        "clbd": Entry(
+            "Clean-label backdoor",
+            "The patch on one class's images, made hard to recognize; no label changes.",
+            "rda_core.attacks.clbd:CLBD",
+        ),
+        "blended": Entry("Blended", "A faint pattern over the whole image.", "rda_core.attacks.blended:Blended"),
+        "sig": Entry("SIG", "Faint vertical stripes.", "rda_core.attacks.sig:SIG"),
+        "wanet": Entry("WaNet", "A smooth warp; nothing is added to the image.", "rda_core.attacks.wanet:WaNet"),
+        "label-noise": Entry("Label noise", "Wrong labels, no trigger.", "rda_core.attacks.label_noise:LabelNoise"),
+        "feature-noise": Entry(
+            "Feature noise", "Noisy or blurred images, no trigger.", "rda_core.attacks.feature_noise:FeatureNoise"
+        ),
     },
     "adaptation": {
         "none": Entry(

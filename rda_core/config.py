@@ -41,6 +41,24 @@ class Experiment(BaseModel):
         None, "Attack", "Where the patch goes."
     )
     trigger_pattern: Literal["solid", "diamond", "checker"] = _setting("solid", "Attack", "What the patch looks like.")
+    attack_strength: float = _setting(
+        1.0, "Attack", "A factor on the strength of the blend, the stripes, the warp or the noise.", gt=0, le=20
+    )
+    clean_label: bool = _setting(
+        False, "Attack", "Change no label: put the trigger on a share of the attacker's own class."
+    )
+    label_noise: Literal["symmetric", "pair"] = _setting(
+        "symmetric", "Attack", "A corrupted label becomes any other class, or always the next one."
+    )
+    noise_matrix: str = _setting(
+        "",
+        "Attack",
+        'Replaces label_noise: row i gives the chances of what a corrupted label i becomes, as in "0 1; 0.5 0.5".',
+        max_length=1_000_000,
+    )
+    feature_noise: Literal["gaussian", "salt-pepper", "blur"] = _setting(
+        "gaussian", "Attack", "What happens to the pixels of a corrupted image."
+    )
     target_poison_ratio: float = _setting(
         0.0, "Attack", "The share of unlabelled target images that carry the trigger.", ge=0, le=1
     )
@@ -113,6 +131,8 @@ class Experiment(BaseModel):
     def _read_text(cls, value: Any, info: ValidationInfo) -> Any:
         if isinstance(value, Path):
             return str(value)
+        if info.field_name == "noise_matrix" and isinstance(value, list | tuple):
+            return "; ".join(" ".join(map(str, row)) if isinstance(row, list | tuple) else str(row) for row in value)
         if value == "auto" and cls.model_fields[str(info.field_name)].default is None:
             return None
         if (

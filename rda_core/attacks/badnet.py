@@ -20,6 +20,8 @@ def patch(pattern: str, size: int) -> Picture:
 
 
 class BadNet(Backdoor):
+    reads = (*Backdoor.reads, "trigger_size", "trigger_place", "trigger_pattern")
+
     def trigger(self, images: Images) -> Images:
         size, place = self.settings.trigger_size, self.settings.trigger_place
         assert size is not None and place is not None, "the settings must be settled first"

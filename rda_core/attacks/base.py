@@ -25,6 +25,8 @@ class Scene:
 
 
 class Attack:
+    reads: tuple[str, ...] = ("poison_ratio",)  # The settings that matter to it; the form hides the others.
+
     def __init__(self, settings: Experiment) -> None:
         self.settings = settings
 
@@ -39,6 +41,18 @@ class Attack:
 
 class Backdoor(Attack):
     """Stamps a trigger on the chosen images and gives them the attacker's label."""
+
+    reads: tuple[str, ...] = (*Attack.reads, "attack_label", "clean_label", "target_poison_ratio")
+
+    def choose(self, labels: Labels, scene: Scene) -> NDArray[np.intp]:
+        if not self.keeps_labels:
+            return super().choose(labels, scene)
+        return share_of(np.flatnonzero(labels == scene.attack_class), self.settings.poison_ratio, scene.rng)
+
+    @property
+    def keeps_labels(self) -> bool:
+        """Whether only the attacker's own class is poisoned, so that `poison_ratio` is a share of that class."""
+        return self.settings.clean_label
 
     def trigger(self, images: Images) -> Images:
         """The uint8 NCHW images with the trigger, as a function of the settings and the pixels alone."""

@@ -32,6 +32,12 @@ def has_trigger(settings: Experiment) -> bool:
     return isinstance(_attack(settings), Backdoor)
 
 
+def unused_settings(settings: Experiment) -> list[str]:
+    """The settings of the Attack group that make no difference to the chosen attack."""
+    attack = _attack(settings)
+    return [name for name in Experiment.groups()["Attack"] if name not in ("attack", *(attack.reads if attack else ()))]
+
+
 def attack_class(settings: Experiment, classes: Sequence[str]) -> int | None:
     """The index of the attacker's class, or None without a trigger. A class's name wins over an index."""
     if not has_trigger(settings):
