@@ -1,0 +1,84 @@
+"""Random changes to a batch of images that leave its labels true.
+
+Every draw comes from the caller's CPU generator, so blocks that train side by side in threads
+stay reproducible and a run draws the same numbers on every device.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+# Largest log zoom, log aspect ratio, rotation, shear, and two shifts (an image is 2 wide).
+GLYPH_LIMITS = (0.4, 0.15, 0.15, 0.3, 0.14, 0.14)
+ELASTIC_LIMIT = 0.1
+PHOTO_LIMITS = (0.15, 0.1, 0.0, 0.0, 0.2, 0.2)
+UNTOUCHED_SHARE = 0.15
+
+
+def augment(images: Tensor, kind: str, generator: torch.Generator) -> Tensor:
+    """Return a randomly changed copy of float NCHW images in [0, 1].
+
+    ``affine`` bends grey glyphs, ``tones`` also recolours them, ``photo`` flips and crops.
+    A share of the images stays as it is, so that a model also meets what it will be tested on.
+    """
+    if kind == "none":
+        return images
+    if kind == "photo":
+        changed = _warp(images, PHOTO_LIMITS, generator, mirror=True)
+    elif kind == "affine":
+        changed = _warp(images, GLYPH_LIMITS, generator, elastic=ELASTIC_LIMIT)
+    elif kind == "tones":
+        changed = _recolour(augment(images, "affine", generator), generator)
+    else:
+        raise ValueError(f"unknown augmentation {kind!r}")
+    untouched = _uniform(images, generator, 1, 1, 1).abs() < UNTOUCHED_SHARE
+    return torch.where(untouched, images, changed)
+
+
+def _uniform(images: Tensor, generator: torch.Generator, *shape: int) -> Tensor:
+    """Draw an array of this shape from U(-1, 1) for each image."""
+    return (torch.rand(len(images), *shape, generator=generator) * 2 - 1).to(images)
+
+
+def _smooth_field(images: Tensor, generator: torch.Generator, channels: int, knots: int) -> Tensor:
+    """Draw a field in [-1, 1] for each image that varies slowly across it."""
+    coarse = _uniform(images, generator, channels, knots, knots)
+    return functional.interpolate(coarse, images.shape[2:], mode="bilinear", align_corners=True)
+
+
+def _warp(
+    images: Tensor,
+    limits: tuple[float, ...],
+    generator: torch.Generator,
+    elastic: float = 0.0,
+    mirror: bool = False,
+) -> Tensor:
+    draws = _uniform(images, generator, len(limits)) * images.new_tensor(limits)
+    zoom, aspect, angle, shear, shift_x, shift_y = draws.unbind(1)
+    width, height = (zoom + aspect).exp(), zoom.exp()
+    if mirror:
+        width = width * _uniform(images, generator).sign()
+    cos, sin = angle.cos(), angle.sin()
+    rows = (width * cos, height * (shear - sin), shift_x, width * sin, height * cos, shift_y)
+    matrices = torch.stack(rows, 1).view(-1, 2, 3)
+    grid = functional.affine_grid(matrices, list(images.shape), align_corners=False)
+    if elastic:
+        grid = grid + elastic * _smooth_field(images, generator, 2, 4).permute(0, 2, 3, 1)
+    # Repeating the border suits any background; zeros would frame dark ink on white paper in black.
+    return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+def _recolour(images: Tensor, generator: torch.Generator) -> Tensor:
+    """Mix each image's channels at random (signs too), then light it unevenly."""
+    channels = images.shape[1]
+    mixing = _uniform(images, generator, channels, channels)
+    mixed = (mixing @ images.flatten(2)).view_as(images)
+    mixed = mixed - mixed.mean((2, 3), keepdim=True)
+    mixed = mixed / (mixed.abs().amax((1, 2, 3), keepdim=True) + 1e-6)
+    contrast = 0.55 + 0.35 * _uniform(images, generator, 1, 1, 1)
+    base = 0.5 + 0.25 * _uniform(images, generator, channels, 1, 1)
+    light = sum(
+        contrast * 0.35 * _uniform(images, generator, 1, 1, 1) * _smooth_field(images, generator, 1, k)
+        for k in (3, 7, 14)
+    )
+    return (base + contrast * mixed + light).clamp(0, 1)
