@@ -79,9 +79,10 @@ class Experiment(BaseModel):
         None, "Training", "Passes before adaptation, for ADDA, SRDC and the second paper's methods.", gt=0, le=10_000
     )
     batch_size: int = _setting(64, "Training", "Images from each domain in one step.", ge=2, le=4096)
-    optimizer: Literal["adam", "sgd", "nesterov"] = _setting("adam", "Training", "SGD uses momentum 0.9.")
+    optimizer: Literal["adam", "sgd", "nesterov"] = _setting("adam", "Training", "AdamW, or SGD with momentum 0.9.")
     learning_rate: float | None = _setting(None, "Training", "The highest learning rate.", gt=0, le=10)
-    weight_decay: float = _setting(5e-4, "Training", "The L2 penalty on the weights.", ge=0, le=1)
+    adaptation_rate: float | None = _setting(None, "Training", "The learning rate during adaptation.", gt=0, le=10)
+    weight_decay: float = _setting(5e-4, "Training", "How fast the weights shrink.", ge=0, le=1)
     schedule: Literal["cosine", "halving", "annealed", "drop"] = _setting(
         "cosine", "Training", "How the learning rate falls."
     )

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from rda_core.config import Experiment
+from rda_core.data.pair import Pair
 from rda_core.errors import Cancelled, LabError
 from rda_core.store import home
 from rda_core.store.records import Outcome, Progress
@@ -27,19 +28,23 @@ def run(experiment: Experiment, *, name: str = "", watch: Watch | None = None) -
     """Train in this process and store the run. `watch` is called with each report of progress."""
     from rda_core.result import Result
 
+    return Result(train(experiment, name=name, watch=watch).run_id)
+
+
+def train(experiment: Experiment, *, name: str = "", watch: Watch | None = None) -> StoredRun:
     run_id = new_id()
     with holding(run_id):
         stored = create(experiment, run_id, name=name)
         execute(stored, watch)
-    return Result(stored)
+    return stored
 
 
-def execute(stored: StoredRun, watch: Watch | None = None) -> None:
+def execute(stored: StoredRun, watch: Watch | None = None, pair: Pair | None = None) -> None:
     """Train a run that the caller holds. Raises LabError or Cancelled, after recording it, unless the run is done."""
     with recording(stored):
         from rda_core import pipeline
 
-        pipeline.train(stored, watch)
+        pipeline.train(stored, watch, pair)
 
 
 @contextmanager

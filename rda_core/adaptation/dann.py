@@ -1,0 +1,56 @@
+"""DANN (Ganin and Lempitsky 2015); Eq. 3 of the first paper."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from rda_core.adaptation.base import Adaptation, Seen, Task, ramp
+from rda_core.models.layers import Dropout
+from rda_core.training import Step
+
+
+def discriminator(width: int, dropout: float = 0.5) -> nn.Module:
+    """Gives the logit that its input came from the source."""
+    layers: list[nn.Module] = []
+    for inputs in (width, 500):
+        layers += [nn.Linear(inputs, 500), nn.ReLU(), *([Dropout(dropout)] if dropout else [])]
+    return nn.Sequential(*layers, nn.Linear(500, 1), nn.Flatten(0))
+
+
+def reverse_gradient(values: Tensor, weight: float) -> Tensor:
+    """The same values, whose gradient is multiplied by −weight on its way back."""
+    fixed = values.detach()
+    return fixed.sub(values - fixed, alpha=weight)
+
+
+def domain_loss(logits: Tensor, sources: int, weights: Tensor | None = None) -> Tensor:
+    """Binary cross-entropy of telling the first `sources` rows from the rest. Each domain counts for half."""
+    is_source = (torch.arange(len(logits), device=logits.device) < sources).float()
+    losses = F.binary_cross_entropy_with_logits(logits.float(), is_source, reduction="none")
+    if weights is None:
+        return (losses[:sources].mean() + losses[sources:].mean()) / 2
+    shares = torch.cat([part / part.sum() for part in (weights[:sources], weights[sources:])])
+    return (losses * shares).sum() / 2
+
+
+class DANN(Adaptation):
+    reads_target = True
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.discriminator = discriminator(self.discriminator_width())
+
+    def discriminator_width(self) -> int:
+        return self.task.feature_width
+
+    def confusion(self, features: Tensor, logits: Tensor, sources: int) -> Tensor:
+        return domain_loss(self.discriminator(features), sources)
+
+    def loss(self, seen: Seen, step: Step) -> Tensor:
+        by_steps = self.task.reversal == "steps"  # The first paper's code: 2/(1 + exp(−t/1000)) − 1, off for an epoch.
+        if by_steps and step.epoch < 1:
+            return super().loss(seen, step)
+        weight = ramp((step.number - step.per_epoch) / 10_000 if by_steps else step.progress)
+        features = reverse_gradient(torch.cat([seen.source.features, seen.target.features]), weight)
+        logits = torch.cat([seen.source.logits, seen.target.logits]).detach()
+        return super().loss(seen, step) + self.confusion(features, logits, len(seen.labels))

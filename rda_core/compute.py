@@ -1,0 +1,112 @@
+"""The device, the precision and the sharing of cores."""
+
+import ctypes
+import os
+import platform
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rda_core.errors import Cancelled, LabError
+
+T = TypeVar("T")
+R = TypeVar("R")
+_GLOBAL_RNG = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: str = "cpu"
+    precision: str = "float32"
+    cores: int = 1
+    checkpoint: Callable[[], None] = lambda: None  # Raises Cancelled once the run has been asked to stop.
+    _failed: threading.Event = field(default_factory=threading.Event)
+
+    @classmethod
+    def choose(cls, device: str | None, precision: str | None, checkpoint: Callable[[], None]) -> "Compute":
+        present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+        device = device or next(name for name, found in present.items() if found)
+        if not present[device]:
+            raise LabError(f"device: this machine has no {device} device that PyTorch can use")
+        if device == "cuda":
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            torch.backends.cudnn.deterministic = True
+        _keep_freed_memory()
+        precision = precision or ("bf16" if _has_bf16(device) else "float32")
+        return cls(device, precision, torch.get_num_threads() if device == "cpu" else 1, checkpoint)
+
+    def check(self) -> None:
+        """Called between steps, so that a cancelled run or a failure in another thread stops the work."""
+        if self._failed.is_set():
+            raise Cancelled
+        self.checkpoint()
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        # Without the cache, a weight first cast under no_grad still gets its gradient later in the same step.
+        return torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16", cache_enabled=False)
+
+    def pixels(self, images: NDArray[np.uint8]) -> Tensor:
+        """uint8 images as the floats in [0, 1] that models take."""
+        return torch.tensor(images, device=self.device).float().div_(255)
+
+    def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Map over items, one to a core. Each runs on one thread, so results do not depend on the number of cores."""
+
+        def guarded(item: T) -> R:
+            self.check()
+            return work(item)
+
+        threads = torch.get_num_threads()
+        pool = ThreadPoolExecutor(self.cores, initializer=_one_thread)
+        try:
+            futures = [pool.submit(guarded, item) for item in items]
+            for future in as_completed(futures):
+                future.result()
+            return [future.result() for future in futures]
+        except BaseException:
+            self._failed.set()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(threads)
+
+    def chunks(self, work: Callable[[slice], R], images: NDArray[np.uint8] | Tensor) -> list[R]:
+        """`each` over slices of a set of images. The slices' length depends on the images' size alone."""
+        size = max(8, min(128, 2**17 // (images.shape[-1] * images.shape[-2]))) * (1 if self.device == "cpu" else 4)
+        return self.each(work, [slice(start, start + size) for start in range(0, len(images), size)])
+
+
+def _one_thread() -> None:
+    torch.get_num_threads()  # A thread's first call resets its count to the process's, so make that call now.
+    torch.set_num_threads(1)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each freed activation back to the system, and the next step pays to have its pages zeroed again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, megabytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
+
+
+def _has_bf16(device: str) -> bool:
+    """Emulated bf16 is slower than float32, so only hardware support counts."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the initialization of modules. Threads take turns, and the caller's random state is left as it was."""
+    with _GLOBAL_RNG, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield

@@ -1,0 +1,142 @@
+"""Training one block: on its source images, then adapting to its target images (Algorithm 1, lines 3 to 7)."""
+
+import copy
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from rda_core import catalog
+from rda_core.adaptation.base import Adaptation, Seen, Task
+from rda_core.compute import seeded
+from rda_core.config import IN_BLOCK_ROBUST_TRAINING, Experiment
+from rda_core.defenses.curda import CORTrain, TargetTerms
+from rda_core.models.network import Network, Outputs, evaluating
+from rda_core.randomness import derive
+from rda_core.training import Descent, Job, Recipe, Samples, Step, fit, steps_per_epoch
+
+
+class BlockRecipe(Recipe):
+    model: str
+    blocks: int
+    partition: str
+    epochs: float
+    batch_size: int
+    augment: str
+    descent: Descent
+
+
+class SourceRecipe(BlockRecipe):
+    robust: CORTrain | None
+
+    @classmethod
+    def read(cls, settings: Experiment) -> Self:
+        assert settings.source_epochs is not None
+        robust = None
+        if settings.robust_training in IN_BLOCK_ROBUST_TRAINING:
+            contrast = settings.contrast_weight if settings.robust_training == "curda" else 0
+            robust = CORTrain.of(settings, contrast_weight=contrast, margin=settings.margin if contrast else 0)
+        descent = Descent.of(settings, decay_epochs=settings.decay_epochs * settings.budget)
+        return cls.of(settings, epochs=settings.source_epochs * settings.budget, descent=descent, robust=robust)
+
+
+class AdaptRecipe(BlockRecipe):
+    adaptation: str
+    reversal: str
+    robust: TargetTerms | None
+
+    @classmethod
+    def read(cls, settings: Experiment) -> Self:
+        assert settings.epochs is not None and settings.switch_epoch is not None
+        robust = None
+        if settings.robust_training in IN_BLOCK_ROBUST_TRAINING:
+            robust = TargetTerms.of(
+                settings,
+                anchor_weight=settings.anchor_weight if settings.robust_training == "curda" else 0,
+                trades_weight=settings.trades_weight if settings.robust_training != "source-at" else 0,
+                switch_epoch=settings.switch_epoch * settings.budget if settings.switch_generator else None,
+            )
+        descent = Descent.of(
+            settings,
+            learning_rate=settings.adaptation_rate,
+            schedule="constant" if settings.schedule == "drop" else settings.schedule,
+            decay_epochs=settings.decay_epochs * settings.budget,
+            momentum=0.5 if (settings.adaptation, settings.optimizer) == ("adda", "adam") else 0.9,
+        )
+        return cls.of(settings, epochs=settings.epochs * settings.budget, descent=descent, robust=robust)
+
+    @property
+    def method(self) -> type[Adaptation]:
+        method: type[Adaptation] = catalog.load("adaptation", self.adaptation)
+        return method
+
+
+def train_on_source(network: Network, source: Samples, recipe: SourceRecipe, job: Job) -> Network:
+    if not len(source):
+        return network  # An empty hashed block keeps its initial weights: a vote that no data can move.
+    batches = job.batches("source", source, recipe.batch_size, recipe.augment)
+    noise = job.generator("attack")
+
+    def loss(step: Step) -> Tensor:
+        batch = next(batches)
+        if recipe.robust:
+            return recipe.robust.loss(network, batch, step, noise)
+        return F.cross_entropy(network(batch.images), batch.labels)
+
+    fit(network, loss, recipe.descent, job, epochs=recipe.epochs, per_epoch=steps_per_epoch(source, recipe.batch_size))
+    return network
+
+
+def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecipe, job: Job) -> Network:
+    if not len(source):
+        return network
+    method = _build(network, source, target, recipe, job)
+    robust = recipe.robust
+    terms = robust if robust and (robust.anchor_weight or robust.trades_weight) else None
+    frozen = copy.deepcopy(network).eval().requires_grad_(False) if method.frozen_source or terms else network
+    network.head.requires_grad_(not method.frozen_source)
+    sources = job.batches("source", source, recipe.batch_size, recipe.augment)
+    targets = job.batches("target", target, recipe.batch_size, recipe.augment)
+    noise = job.generator("attack")
+
+    def loss(step: Step) -> Tensor:
+        method.prepare(step)
+        labelled, unlabelled = next(sources), next(targets)
+        images = {}
+        if not method.frozen_source:
+            images["source"] = robust.on_labelled(network, labelled, noise) if robust else labelled.images
+        if method.reads_target or terms:
+            images["target"] = unlabelled.images
+        if terms:
+            images["adversarial"] = terms.on_unlabelled(network, unlabelled.images, noise)
+        seen = _see_together(network, images)
+        if frozen is not network:
+            seen["anchors"] = frozen.see(labelled.images)
+        of_source = seen["anchors" if method.frozen_source else "source"]
+        value = method.loss(Seen(of_source, labelled.labels, seen.get("target", of_source), unlabelled.index), step)
+        if terms:
+            guesses = terms.guesses(network, frozen, unlabelled.images, step)
+            value = value + terms.loss(
+                seen["anchors"].features, labelled.labels, seen["target"], seen["adversarial"], guesses
+            )
+        return value
+
+    per_epoch = steps_per_epoch(source, recipe.batch_size)
+    fit(network, loss, recipe.descent, job, epochs=recipe.epochs, per_epoch=per_epoch, helper=method)
+    return network
+
+
+def _build(network: Network, source: Samples, target: Samples, recipe: AdaptRecipe, job: Job) -> Adaptation:
+    with evaluating(network):
+        hidden, features, classes = (layer.shape[1] for layer in job.scan(network.see, source.take(slice(1))))
+    task = Task(network, source, target, job, hidden, features, classes, recipe.batch_size, recipe.reversal)
+    with seeded(derive(job.seed, "method")):
+        return recipe.method(task).to(job.compute.device)
+
+
+def _see_together(network: Network, images: dict[str, Tensor]) -> dict[str, Outputs]:
+    """One forward pass for several batches: faster, and BatchNorm learns the statistics that it will be tested with."""
+    sizes = [len(batch) for batch in images.values()]
+    layers = [layer.split(sizes) for layer in network.see(torch.cat(list(images.values())))]
+    return {name: Outputs(*(layer[place] for layer in layers)) for place, name in enumerate(images)}

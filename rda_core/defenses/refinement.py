@@ -1,0 +1,63 @@
+"""Refining a block on its target images (first paper, section IV-C; Algorithm 1, lines 8 to 12)."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from rda_core.models.network import Network, evaluating
+from rda_core.training import Descent, Job, Recipe, Samples, Step, fit, steps_per_epoch
+
+
+class RefineRecipe(Recipe):
+    refinement: str
+    refine_epochs: float
+    refine_rate: float
+    im_weight: float
+    pl_weight: float
+    batch_size: int
+    budget: float
+
+
+def information_loss(logits: Tensor) -> Tensor:
+    """Eq. 5: the mean entropy of the predictions, less the entropy of the mean prediction."""
+    log_each = logits.log_softmax(1)
+    log_mean = log_each.logsumexp(0) - math.log(len(logits))
+    return -(log_each.exp() * log_each).sum(1).mean() + (log_mean.exp() * log_mean).sum()
+
+
+def centroid_labels(features: Tensor, logits: Tensor) -> Tensor:
+    """Eq. 6: the nearest class centre by cosine distance. The centres come from soft labels first, then from hard ones."""
+    directions = F.normalize(features)
+    shares, labels = logits.softmax(1), logits.argmax(1)
+    for _ in range(2):
+        empty = torch.bincount(labels, minlength=logits.shape[1]) == 0
+        similarity = directions @ F.normalize(shares.T @ directions).T
+        labels = similarity.masked_fill(empty, -math.inf).argmax(1)
+        shares = F.one_hot(labels, logits.shape[1]).float()
+    return labels
+
+
+def refine(network: Network, target: Samples, recipe: RefineRecipe, job: Job) -> Network:
+    batches = job.batches("target", target, recipe.batch_size)
+    pseudo_labels = torch.empty(0)
+
+    def loss(step: Step) -> Tensor:
+        nonlocal pseudo_labels
+        if recipe.refinement == "im+pl" and step.number % step.per_epoch == 0:
+            with evaluating(network):
+                features, logits = job.scan(lambda images: network.see(images)[1:], target)
+            with torch.autocast(job.compute.device, enabled=False):
+                pseudo_labels = centroid_labels(features, logits)
+        batch = next(batches)
+        logits = network(batch.images)
+        value = recipe.im_weight * information_loss(logits)
+        if recipe.refinement == "im+pl":
+            value = value + recipe.pl_weight * F.cross_entropy(logits, pseudo_labels[batch.index])  # Eq. 7
+        return value
+
+    descent = Descent(optimizer="sgd", learning_rate=recipe.refine_rate, weight_decay=5e-4, schedule="constant")
+    epochs = recipe.refine_epochs * recipe.budget
+    fit(network, loss, descent, job, epochs=epochs, per_epoch=steps_per_epoch(target, recipe.batch_size))
+    return network

@@ -1,0 +1,64 @@
+"""How long a run will take: a count of its image passes, priced by how fast this machine has been."""
+
+from rda_core.config import IN_BLOCK_ROBUST_TRAINING, Experiment
+from rda_core.data.pair import Pair
+from rda_core.store import files, home
+
+# Seconds for a million pixels' forward and backward pass, on two recent cores.
+_PRICE = {"lenet5": 0.025, "lenet": 0.045, "resnet18": 0.55, "resnet50": 1.2}
+_START_SECONDS = 3.0
+_ATTACK_PASS = 0.7  # An attack needs no gradient of the weights.
+
+
+def work(settings: Experiment, pair: Pair) -> dict[str, float]:
+    """Reference seconds of each stage's training, and of its scoring (as "STAGE scoring"), with nothing cached."""
+    assert settings.model and settings.epochs and settings.source_epochs
+    side = pair.target_images.shape[-1]
+    price = _PRICE.get(settings.model, _PRICE["lenet"]) * side * side / 1e6
+    source, target = (len(images) * settings.budget for images in (pair.source_images, pair.target_images))
+    in_block = settings.robust_training in IN_BLOCK_ROBUST_TRAINING
+    attack = 1 + _ATTACK_PASS * settings.train_attack_steps
+
+    first = source * settings.source_epochs
+    adapting = source * settings.epochs
+    plain = first * (settings.adaptation in ("adda", "srdc")) + adapting * (1 if settings.adaptation == "none" else 2)
+    attacked_sides = (settings.adaptation != "adda") + (settings.robust_training != "source-at")
+    passes = {
+        "undefended": plain,
+        "vote": first * attack + adapting * (2 + attacked_sides * attack)
+        if in_block
+        else plain * (settings.blocks > 1),
+        "refine": target * settings.refine_epochs * 1.4,
+        "relabel": target * 30,
+        "robust": target * 30 * attack,
+    }
+    seconds = {}
+    for stage in settings.stages:
+        members = settings.blocks if stage in ("vote", "refine") else 1
+        robust = stage == "robust" or (stage == "vote" and in_block)
+        attacked = min(settings.attack_images, len(pair.test_images)) * (400 if robust else 40)
+        seconds[stage] = price * passes[stage]
+        seconds[f"{stage} scoring"] = price * members * (len(pair.test_images) + 500 + attacked)
+    return seconds
+
+
+def seconds(settings: Experiment, pair: Pair) -> float:
+    """The whole run on this machine, with nothing cached."""
+    return _START_SECONDS + sum(work(settings, pair).values()) * pace(settings)
+
+
+def pace(settings: Experiment) -> float:
+    """Real seconds for one reference second, as the last run of this model here measured it."""
+    return _paces().get(str(settings.model), 1.0)
+
+
+def remember(settings: Experiment, reference: float, real: float) -> None:
+    if real > 5 and reference > 1:  # Shorter runs are mostly overhead.
+        files.write_json(home.home() / "pace.json", _paces() | {str(settings.model): real / reference})
+
+
+def _paces() -> dict[str, float]:
+    try:
+        return dict(files.read_json(home.home() / "pace.json"))
+    except (OSError, ValueError):
+        return {}

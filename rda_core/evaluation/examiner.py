@@ -1,0 +1,85 @@
+"""Scoring each stage, through the cache, and writing it into the run."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rda_core import stages
+from rda_core.compute import Compute
+from rda_core.config import Experiment
+from rda_core.evaluation import features, scoring
+from rda_core.evaluation.metrics import TestSet
+from rda_core.monitor import Monitor
+from rda_core.store import cache, files
+from rda_core.store.records import StageScore
+from rda_core.store.run import StoredRun
+from rda_core.trainer import Trained
+
+
+@dataclass(frozen=True)
+class Examiner:
+    run: StoredRun
+    settings: Experiment
+    test: TestSet
+    points: files.Arrays
+    compute: Compute
+    monitor: Monitor
+    scores: dict[str, StageScore] = field(default_factory=dict)
+
+    def score(
+        self, stage: str, trained: Trained, source_only: Trained | None = None, anchors: Trained | None = None
+    ) -> None:
+        """`source_only` is the model before adaptation; `anchors` embeds the source points of the feature plots."""
+        self.monitor.say(f"Scoring: {stages.title(stage, self.settings)}", stage)
+        full = stage in ("undefended", self.settings.stages[-1])
+        questions = cache.fingerprint(self.test.images, self.test.labels, self.test.triggered, *self.points.values())
+        asked = (self.settings.model_dump(include=scoring.READS), self.test.attack_class, full, questions)
+        models = [model and model.key for model in (trained, source_only, anchors)]
+        folder = cache.entry(cache.key("score", models, asked, cache.code("scoring")))
+        cached = (folder / "score.json").exists()
+        if not cached:
+            self._measure(folder, stage, trained, source_only, anchors, full)
+        for path in trained.paths:
+            files.share(path, self.run.folder / "weights" / stage / path.name)
+        for path in folder.glob("[a-z]*.npz"):
+            files.share(path, self.run.folder / f"{path.stem}-{stage}.npz")
+        self.scores[stage] = StageScore.model_validate(files.read_json(folder / "score.json"))
+        files.write_json(
+            self.run.folder / "scores.json", {name: score.model_dump() for name, score in self.scores.items()}
+        )
+        self.monitor.advance(f"{stage} scoring", 1, cached=cached)
+
+    def _measure(
+        self,
+        folder: Path,
+        stage: str,
+        trained: Trained,
+        source_only: Trained | None,
+        anchors: Trained | None,
+        full: bool,
+    ) -> None:
+        before = source_only and scoring.plain(source_only.model(), self.test, self.compute)[0]
+        model = trained.model()
+        metrics, arrays = scoring.plain(model, self.test, self.compute)
+        robustness, survivors, curve = scoring.attacked(
+            model,
+            self.test,
+            arrays,
+            self.settings,
+            trained.blueprint.classes,
+            self.compute,
+            full=full,
+            advance=lambda share: self.monitor.advance(f"{stage} scoring", share),
+        )
+        files.write_arrays(folder / "stage.npz", arrays | survivors)
+        if model.spaces():
+            embedded = features.embed(model, anchors and anchors.member, self.points, self.settings, self.compute)
+            files.write_arrays(folder / "features.npz", embedded)
+        score = StageScore(
+            metrics=metrics | robustness,
+            model=trained.blueprint.model,
+            members=len(arrays["votes"]),
+            attack_images=len(survivors.get("attacked", ())),
+            epsilon_curve=curve,
+            source_only=before,
+        )
+        files.write_json(folder / "score.json", score.model_dump())

@@ -1,0 +1,100 @@
+"""The points of the feature plots, and where each stage's model puts them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rda_core.attacks.evasion import perturb
+from rda_core.compute import Compute
+from rda_core.config import Experiment
+from rda_core.data.pair import Images, Labels
+from rda_core.evaluation.metrics import TestSet
+from rda_core.evaluation.probe import shown_epsilon
+from rda_core.models.network import Classifier, Network
+from rda_core.randomness import stream
+from rda_core.store.files import Arrays
+from rda_core.store.records import POINT_KINDS
+
+SINGLE_BLOCKS = 40  # Blocks whose feature spaces are kept, singly and concatenated.
+BLOCK_WIDTH, JOINT_WIDTH = 32, 50
+ATTACK_STEPS = 10
+
+
+def choose_points(
+    source: Images, true_labels: Labels, poisoned: NDArray[np.bool_], test: TestSet, attacked: int
+) -> Arrays:
+    """The same images serve every stage, and the triggered and adversarial ones are also among the clean."""
+    order = stream(0, "source points").permutation(len(source))
+    target = test.subset(400)
+    test_labels = np.full(len(test.images), -1) if test.labels is None else test.labels
+    victims = target[test_labels[target] != test.attack_class][: 0 if test.triggered is None else 200]
+    groups = [
+        (source, true_labels, order[~poisoned[order]][:400]),
+        (source, true_labels, order[poisoned[order]][:150]),
+        (test.images, test_labels, target),
+        (test.images if test.triggered is None else test.triggered, test_labels, victims),
+        (test.images, test_labels, target[: min(200, attacked)]),
+    ]
+    return {
+        "images": np.concatenate([images[rows] for images, _, rows in groups]),
+        "label": np.concatenate([labels[rows] for _, labels, rows in groups]),
+        "index": np.concatenate([rows for _, _, rows in groups]),
+        "kind": np.concatenate([np.full(len(rows), kind) for kind, (_, _, rows) in enumerate(groups)]),
+    }
+
+
+def principal(features: Tensor, width: int) -> Tensor:
+    """Coordinates on the leading principal axes."""
+    centred = features - features.mean(0)
+    return centred @ torch.linalg.eigh((centred.T @ centred).double()).eigenvectors.flip(1)[:, :width].float()
+
+
+def embed(
+    model: Classifier, anchors: Callable[[int], Network] | None, points: Arrays, settings: Experiment, compute: Compute
+) -> Arrays:
+    """With `anchors`, source points go through each block's frozen source model, as they did in training."""
+    attacked = points["kind"] == POINT_KINDS.index("adversarial target")
+    images = points["images"].copy()
+    if model.differentiable and attacked.any():
+        images[attacked] = _adversarial(model, images[attacked], points["label"][attacked], settings, compute)
+    sources = int((points["kind"] < POINT_KINDS.index("target")).sum())
+
+    @torch.no_grad()
+    def space(block: int) -> tuple[Tensor, Tensor]:
+        member = model.spaces()[block]
+        parts = [(anchors(block) if anchors else member, images[:sources]), (member, images[sources:])]
+        seen = [
+            network.see(compute.pixels(part[start : start + 128]))
+            for network, part in parts
+            for start in range(0, len(part), 128)
+        ]
+        features, logits = (torch.cat([outputs[layer] for outputs in seen]).cpu() for layer in (1, 2))
+        return principal(features, JOINT_WIDTH if len(model.spaces()) == 1 else BLOCK_WIDTH), logits.argmax(1)
+
+    spaces, votes = zip(*compute.each(space, range(len(model.spaces()))), strict=True)
+    counts = np.stack([(np.stack(votes) == label).sum(0) for label in range(int(np.max(votes)) + 1)])
+    return {
+        "joint": principal(torch.cat(spaces[:SINGLE_BLOCKS], 1), JOINT_WIDTH).numpy(),
+        "blocks": torch.stack(spaces[:SINGLE_BLOCKS]).numpy(),
+        "prediction": counts.argmax(0),
+        "block_predictions": np.stack(votes[:SINGLE_BLOCKS]).astype(np.int16),
+        "adversarial": images[attacked],
+    }
+
+
+def _adversarial(
+    model: Classifier, images: Images, labels: NDArray[Any], settings: Experiment, compute: Compute
+) -> Images:
+    def work(rows: slice) -> Images:
+        clean, truth = compute.pixels(images[rows]), torch.tensor(labels[rows], device=compute.device)
+        with torch.no_grad(), compute.autocast():
+            truth = model(clean).argmax(1) if (truth < 0).any() else truth
+            changed = perturb(model, clean, truth, settings.evasion, shown_epsilon(settings), steps=ATTACK_STEPS)
+        change = ((changed - clean) * 255).add(1e-3 * (changed - clean).sign()).trunc()  # Rounding stays inside ε.
+        return (images[rows] + change.cpu().numpy()).astype(np.uint8)
+
+    return np.concatenate(compute.chunks(work, images))

@@ -1,0 +1,104 @@
+"""Scoring one model on the held-out target split, in float32."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rda_core.attacks import suite
+from rda_core.attacks.evasion import Ball, perturb
+from rda_core.compute import Compute
+from rda_core.config import Experiment
+from rda_core.data.pair import Images
+from rda_core.evaluation.metrics import TestSet, from_predictions, share
+from rda_core.evaluation.probe import shown_epsilon
+from rda_core.models.network import Classifier
+from rda_core.randomness import derive
+from rda_core.store.files import Arrays
+from rda_core.store.records import EpsilonCurve, Metrics
+
+CURVE_IMAGES = 200
+CURVE_SHARES = (0.125, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5)  # Of the test ε.
+READS = {"epsilon", "epsilon_l2", "norm", "evasion", "attack_images"}
+
+
+def predict(model: Classifier, images: Images, compute: Compute) -> Arrays:
+    """The class, its probability and each member's vote."""
+
+    @torch.no_grad()
+    def work(rows: slice) -> tuple[Tensor, Tensor, Tensor]:
+        scores, votes = model.poll(compute.pixels(images[rows]))
+        return scores.argmax(1).short(), scores.softmax(1).amax(1), votes.short()
+
+    parts = zip(*compute.chunks(work, images), strict=True)
+    return {
+        name: torch.cat(part, -1).cpu().numpy()
+        for name, part in zip(("class", "confidence", "votes"), parts, strict=True)
+    }
+
+
+def plain(model: Classifier, test: TestSet, compute: Compute) -> tuple[Metrics, Arrays]:
+    """Clean and triggered images."""
+    clean = predict(model, test.images, compute)
+    arrays = {"clean": clean["class"], "confidence": clean["confidence"], "votes": clean["votes"]}
+    if test.triggered is not None:
+        triggered = predict(model, test.triggered, compute)
+        arrays |= {"triggered": triggered["class"], "triggered_votes": triggered["votes"]}
+    return from_predictions(test, arrays["clean"], arrays.get("triggered")), arrays
+
+
+def attacked(
+    model: Classifier,
+    test: TestSet,
+    clean: Arrays,
+    settings: Experiment,
+    classes: int,
+    compute: Compute,
+    *,
+    full: bool,
+    advance: Callable[[float], None],
+) -> tuple[Metrics, Arrays, EpsilonCurve | None]:
+    """PGD-40 on the fixed subset; with `full`, also the whole suite and accuracy against ε."""
+    rows = test.subset(settings.attack_images)
+    if test.labels is None or not model.differentiable or not len(rows):
+        return {}, {}, None
+    assert settings.epsilon is not None and settings.epsilon_l2 is not None
+    images, truth = test.images[rows], test.labels[rows]
+    right = torch.tensor(clean["clean"][rows] == truth, device=compute.device)
+    paper_ball = Ball(settings.epsilon)
+    ball = paper_ball if settings.norm == "linf" else Ball(settings.epsilon_l2, "l2")
+    epsilons = [part * shown_epsilon(settings) for part in CURVE_SHARES]
+
+    def work(part: slice) -> tuple[Tensor, Tensor, Tensor]:
+        pixels, labels = compute.pixels(images[part]), torch.tensor(truth[part], device=compute.device)
+        generator = torch.Generator().manual_seed(derive(0, "attack", part.start))
+
+        def outlast(alive: Tensor, attack: suite.Attack) -> Tensor:
+            compute.check()
+            return suite.survivors(model, pixels, labels, alive, [attack])
+
+        after_pgd = alive = outlast(right[part], suite.pgd40(model, paper_ball, generator))
+        curve = [right[part] & (torch.arange(len(labels), device=compute.device) + part.start < CURVE_IMAGES)]
+        if full:
+            if ball is not paper_ball:
+                alive = outlast(right[part], suite.pgd40(model, ball, generator))
+            for attack in suite.stronger(model, ball, classes, generator):
+                alive = outlast(alive, attack)
+            for epsilon in epsilons:  # An image fooled within a smaller budget is fooled within every larger one.
+                curve.append(outlast(curve[-1], _chosen(model, settings.evasion, epsilon)))
+        advance(0.9 * len(labels) / len(rows))
+        return after_pgd, alive, torch.stack(curve)
+
+    after_pgd, alive, curve = (
+        torch.cat(part, -1).cpu().numpy() for part in zip(*compute.chunks(work, images), strict=True)
+    )
+    metrics = {"pgd_accuracy": share(after_pgd), "robust_accuracy": share(alive) if full else None}
+    count = min(CURVE_IMAGES, len(rows))
+    accuracies = np.divide(curve.sum(1), count).tolist()
+    line = EpsilonCurve(attack=settings.evasion, images=count, epsilons=[0, *epsilons], accuracies=accuracies)
+    return metrics, {"attacked": rows, "robust": alive}, line if full else None
+
+
+def _chosen(model: Classifier, attack: str, epsilon: float) -> suite.Attack:
+    return lambda images, labels: perturb(model, images, labels, attack, epsilon, stop_early=True)

@@ -1,0 +1,68 @@
+"""What every model offers, and the three-part network that training works on."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+Shape = tuple[int, int, int]
+
+
+class Classifier(nn.Module):
+    """Takes float NCHW images in [0, 1] and gives class scores whose argmax is the reported prediction."""
+
+    differentiable = True
+
+    def poll(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The scores (N, C) and each member's vote (K, N)."""
+        scores = self(images)
+        return scores, scores.argmax(1)[None]
+
+    def spaces(self) -> Sequence["Network"]:
+        """The members that have a feature space of their own to plot."""
+        return []
+
+
+class Outputs(NamedTuple):
+    hidden: Tensor  # The body's output.
+    features: Tensor  # The last layer before the classifier: g(x) in the first paper, F_f(x) in the second.
+    logits: Tensor
+
+
+class Network(Classifier):
+    """images → body → neck → head."""
+
+    pretrained = False
+
+    def __init__(self, body: nn.Module, neck: nn.Module, head: nn.Module) -> None:
+        super().__init__()
+        self.body, self.neck, self.head = body, neck, head
+
+    def load_pretrained(self) -> None:
+        """Fill the body with trusted weights before training, for the networks that have them."""
+
+    def see(self, images: Tensor) -> Outputs:
+        hidden = self.body(images)
+        features = self.neck(hidden)
+        return Outputs(hidden.float(), features.float(), self.head(features).float())
+
+    def forward(self, images: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.neck(self.body(images)))
+        return logits.float()
+
+    def spaces(self) -> Sequence["Network"]:
+        return [self]
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Eval mode for a while; afterwards every layer is in the mode it had."""
+    training = [module for module in model.modules() if module.training]
+    for module in training:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True

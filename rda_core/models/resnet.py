@@ -1,0 +1,47 @@
+"""ImageNet-pretrained ResNets with a 256-d bottleneck."""
+
+from functools import cache
+
+import timm
+from torch import Tensor, nn
+
+from rda_core.errors import LabError
+from rda_core.models.layers import Normalize
+from rda_core.models.network import Network, Shape
+
+BOTTLENECK = 256
+
+
+class ResNet(Network):
+    pretrained = True
+
+    def __init__(self, name: str, classes: int) -> None:
+        backbone = timm.create_model(name, num_classes=0)
+        # Normalizing by three channels' statistics also repeats a grey image's one channel.
+        normalize = Normalize(timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
+        neck = nn.Linear(backbone.num_features, BOTTLENECK)
+        super().__init__(nn.Sequential(normalize, backbone), neck, nn.Linear(BOTTLENECK, classes))
+        self.name = name
+
+    def load_pretrained(self) -> None:
+        self.body.get_submodule("1").load_state_dict(_imagenet_weights(self.name))
+
+
+@cache
+def _imagenet_weights(name: str) -> dict[str, Tensor]:
+    try:
+        weights: dict[str, Tensor] = timm.create_model(name, pretrained=True, num_classes=0).state_dict()
+    except OSError as error:
+        raise LabError(
+            f"model: cannot download timm/{name} from huggingface.co; connect once, or copy a Hugging Face cache "
+            "that holds it and point HF_HOME there"
+        ) from error
+    return weights
+
+
+def resnet18(shape: Shape, classes: int) -> Network:
+    return ResNet("resnet18.tv_in1k", classes)
+
+
+def resnet50(shape: Shape, classes: int) -> Network:
+    return ResNet("resnet50.tv_in1k", classes)

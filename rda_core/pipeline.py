@@ -1,0 +1,211 @@
+"""One experiment, from top to bottom: data → poison → undefended, blocks → vote → refine → relabel → robust."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rda_core import estimate, stages
+from rda_core.attacks import crafting, poisoning
+from rda_core.compute import Compute
+from rda_core.config import Experiment
+from rda_core.data.load import load_pair
+from rda_core.data.pair import Images, Labels, Pair
+from rda_core.defenses import partition
+from rda_core.defenses.blocks import AdaptRecipe, SourceRecipe, adapt, train_on_source
+from rda_core.defenses.refinement import RefineRecipe, refine
+from rda_core.evaluation import features
+from rda_core.evaluation.examiner import Examiner
+from rda_core.evaluation.metrics import TestSet
+from rda_core.evaluation.probe import Probe
+from rda_core.models.network import Network
+from rda_core.models.weights import Blueprint
+from rda_core.monitor import Monitor
+from rda_core.settle import settle
+from rda_core.store import cache, files
+from rda_core.store.records import Progress, Setup
+from rda_core.store.run import StoredRun
+from rda_core.trainer import Trained, Trainer
+from rda_core.training import Job, Samples
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """All that training receives: no target label is in it."""
+
+    source: Samples
+    target: Samples
+    key: str
+
+    @classmethod
+    def of(cls, source: Images, labels: Labels, target: Images, trainer: Trainer) -> "TrainingData":
+        probe = trainer.probe.test  # A stage's curves are cached with it.
+        key = cache.key(
+            cache.fingerprint(source, labels, target, probe.images, probe.triggered), trainer.blueprint.classes
+        )
+        return cls(Samples.whole(source, labels), Samples.whole(target), key)
+
+    def source_blocks(self, settings: Experiment) -> list[Samples]:
+        assert self.source.labels is not None
+        rows = partition.of_source(
+            self.source.images, self.source.labels, settings.partition, settings.blocks, settings.seed
+        )
+        return [self.source.take(block) for block in rows]
+
+    def target_blocks(self, settings: Experiment) -> list[Samples]:
+        return [
+            self.target.take(block)
+            for block in partition.even(len(self.target), settings.blocks, settings.seed, "target")
+        ]
+
+
+class Blocks(NamedTuple):
+    adapted: Trained
+    source_only: Trained | None  # Before adaptation, if the method has such a step.
+    anchors: Trained | None  # The same, if source images went through it during adaptation.
+
+
+def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair: Pair | None = None) -> None:
+    """Fill a run's folder, doing only what the cache lacks. `pair` is for a machine that has no data of its own."""
+    monitor = Monitor(run, watch)
+    monitor.say("Reading the data")
+    experiment = run.config.changed()
+    pair = pair or load_pair(experiment, monitor.say)
+    settings = settle(experiment, pair)
+    compute = Compute.choose(settings.device, settings.precision, monitor.check)
+    settings = settings.changed(device=compute.device, precision=compute.precision)
+    monitor.plan(estimate.work(settings, pair), estimate.pace(settings))
+
+    attack_class = poisoning.attack_class(settings, pair.classes)
+    triggered = None if attack_class is None else poisoning.apply_trigger(settings, pair.test_images)
+    test = TestSet(pair.test_images, pair.test_labels, triggered, attack_class)
+    blueprint = Blueprint(str(settings.model), pair.test_images.shape[1:], len(pair.classes), compute.device)
+    trainer = Trainer(
+        blueprint, compute, settings.seed, monitor, Probe(run, test, settings, len(pair.classes), compute)
+    )
+
+    poisoned = poisoning.poison(settings, pair, lambda images, labels: _craft(trainer, settings, pair, images, labels))
+    data = TrainingData.of(poisoned.source_images, poisoned.source_labels, poisoned.target_images, trainer)
+    points = features.choose_points(
+        poisoned.source_images, pair.source_labels, poisoned.mask, test, settings.attack_images
+    )
+    _describe(run, settings, pair, poisoned, data, test, points, trainer)
+    examiner = Examiner(run, settings, test, points, compute, monitor)
+
+    def announce(stage: str) -> str:
+        monitor.say(f"Training: {stages.title(stage, settings)}", stage)
+        return stage
+
+    baseline = settings.changed(blocks=1, partition="even", robust_training="none")
+    examiner.score("undefended", *_train_blocks(trainer, announce("undefended"), baseline, data))
+
+    blocks = _train_blocks(trainer, announce("vote"), settings, data)
+    examiner.score("vote", *blocks)
+    latest = blocks.adapted
+
+    if settings.refinement != "none":
+        latest = _refine(trainer, announce("refine"), settings, data, latest)
+        examiner.score("refine", latest, anchors=blocks.anchors)
+
+    monitor.say("Finished")
+    estimate.remember(settings, *monitor.spent())
+
+
+def _train_blocks(trainer: Trainer, stage: str, settings: Experiment, data: TrainingData) -> Blocks:
+    sources, targets = data.source_blocks(settings), data.target_blocks(settings)
+    recipe = AdaptRecipe.read(settings)
+    steps = recipe.epochs * len(data.source) / settings.blocks / settings.batch_size
+    points = int(np.clip(steps // 40, 3, 20))
+    first = None
+    if recipe.method.source_first or recipe.robust:
+        opening = SourceRecipe.read(settings)
+        first = trainer.train(
+            stage,
+            opening,
+            data.key,
+            lambda block, job: train_on_source(trainer.blueprint.fresh(job.seed), sources[block], opening, job),
+            members=settings.blocks,
+            span=(0, 0.5),
+            points=points,
+        )
+
+    def work(block: int, job: Job) -> Network:
+        network = first.member(block) if first else trainer.blueprint.fresh(job.seed)
+        return adapt(network, sources[block], targets[block], recipe, job)
+
+    after, span = (first.key, (0.5, 1.0)) if first else (data.key, (0.0, 1.0))
+    adapted = trainer.train(stage, recipe, after, work, members=settings.blocks, span=span, points=points)
+    return Blocks(adapted, first, first if recipe.method.frozen_source or settings.robust_training == "curda" else None)
+
+
+def _refine(trainer: Trainer, stage: str, settings: Experiment, data: TrainingData, blocks: Trained) -> Trained:
+    recipe, targets = RefineRecipe.of(settings), data.target_blocks(settings)
+    return trainer.train(
+        stage,
+        recipe,
+        blocks.key,
+        lambda block, job: refine(blocks.member(block), targets[block], recipe, job),
+        members=settings.blocks,
+        points=2,
+    )
+
+
+def _craft(trainer: Trainer, settings: Experiment, pair: Pair, images: Images, labels: Labels) -> Images:
+    """The clean-label attacker trains a model of their own on the clean source, and crafts against that."""
+    trainer.monitor.say("Crafting the clean-label poison", "poison")
+    data = TrainingData.of(pair.source_images, pair.source_labels, pair.target_images, trainer)
+    recipe = SourceRecipe.read(settings.changed(blocks=1, partition="even", robust_training="none"))
+    surrogate = replace(trainer, seed=settings.seed + 1).train(
+        "poison",
+        recipe,
+        data.key,
+        lambda _, job: train_on_source(trainer.blueprint.fresh(job.seed), data.source, recipe, job),
+        points=0,
+    )
+    path = cache.entry(surrogate.key) / f"crafted-{cache.fingerprint(images, labels)}.npz"
+    if not path.exists():
+        files.write_arrays(
+            path, {"images": crafting.craft(surrogate.model(), images, labels, trainer.compute, settings.seed)}
+        )
+    return files.read_arrays(path)["images"]
+
+
+def _describe(
+    run: StoredRun,
+    settings: Experiment,
+    pair: Pair,
+    poisoned: poisoning.Poisoned,
+    data: TrainingData,
+    test: TestSet,
+    points: files.Arrays,
+    trainer: Trainer,
+) -> None:
+    """Store what the pages need of the data, so that the run stands alone."""
+    blocks = [block.rows for block in data.source_blocks(settings)]
+    sizes = {
+        "size": np.array([len(rows) for rows in blocks]),
+        "poisoned": np.array([poisoned.mask[rows].sum() for rows in blocks]),
+        "class_counts": np.stack(
+            [np.bincount(poisoned.source_labels[rows], minlength=len(pair.classes)) for rows in blocks]
+        ),
+    }
+    files.write_arrays(run.folder / "blocks.npz", sizes)
+    files.write_arrays(
+        run.folder / "test.npz", {"images": test.images, "labels": test.labels, "triggered": test.triggered}
+    )
+    files.write_arrays(run.folder / "points.npz", points)
+    setup = Setup(
+        settings=settings.model_dump(),
+        classes=list(pair.classes),
+        shape=trainer.blueprint.shape,
+        source_count=len(data.source),
+        target_count=len(data.target),
+        test_count=len(test.images),
+        labelled=test.labels is not None,
+        poison_count=int(poisoned.mask.sum()),
+        poison_edits=poisoned.edits,
+        attack_class=test.attack_class,
+        cores=trainer.compute.cores,
+    )
+    files.write_json(run.folder / "setup.json", setup.model_dump())

@@ -1,0 +1,67 @@
+"""A stored run as Python users see it: with its models and images as PyTorch objects."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rda_core.attacks import poisoning
+from rda_core.errors import LabError
+from rda_core.models.network import Classifier
+from rda_core.models.weights import Blueprint
+from rda_core.store.files import Arrays
+from rda_core.store.run import StoredRun
+
+
+class Result(StoredRun):
+    def model(self, stage: str | None = None) -> Classifier:
+        """A stage's model (by default the last one's), on the CPU and in eval mode."""
+        stage, setup = self._scored(stage), self.setup
+        assert setup is not None
+        paths, score = self.weights(stage), self.scores[stage]
+        model = Blueprint(score.model, setup.shape, len(setup.classes)).load(paths) if paths else None
+        if model is None or len(model.poll(torch.zeros(1, *setup.shape))[1]) != score.members:
+            raise self._damaged(f"weights/{stage}")
+        return model
+
+    def test_set(self) -> tuple[Tensor, Tensor | None]:
+        """The held-out target images, as floats in [0, 1], and their labels if they have any."""
+        test = self.arrays("test")
+        return torch.from_numpy(test["images"]).float() / 255, torch.from_numpy(
+            test["labels"]
+        ) if "labels" in test else None
+
+    def apply_trigger(self, images: Tensor) -> Tensor:
+        """A copy of the images with this run's trigger, at 8 bits a channel as the run scored them."""
+        if self.setup is None or self.setup.attack_class is None:
+            raise LabError(f"the attack {self.config.attack!r} has no trigger")
+        pixels = images.detach().mul(255).round().clamp(0, 255).byte().cpu().numpy()
+        return torch.tensor(poisoning.apply_trigger(self.settings, pixels)).to(images) / 255
+
+    def votes(self, stage: str | None = None) -> Tensor:
+        """(blocks, test images): each block's predicted class, by default in the last stage that votes."""
+        return torch.from_numpy(self._of_blocks(stage)["votes"].astype(np.int64))
+
+    def certified_radius(self, stage: str | None = None) -> Tensor:
+        """For each test image, how many source images can be inserted, removed or relabelled without changing the vote."""
+        arrays = self._of_blocks(stage)
+        if "radius" not in arrays:
+            raise LabError("this run has no certificate: it needs partition = hash and a target without triggers")
+        return torch.from_numpy(arrays["radius"].astype(np.int64))
+
+    def _of_blocks(self, stage: str | None) -> Arrays:
+        stage = stage or ("refine" if "refine" in self.config.stages else "vote")
+        return self.arrays(f"stage-{self._scored(stage)}")
+
+    def _scored(self, stage: str | None) -> str:
+        stage = stage or self.config.stages[-1]
+        if stage not in self.scores:
+            raise LabError(
+                f"run {self.run_id} has no finished stage {stage!r}; it has {', '.join(self.scores) or 'none'}"
+            )
+        return stage
+
+
+def open_run(run_id: str) -> Result:
+    result = Result(run_id)
+    _ = result.request  # Refuses a damaged run, or one of a newer format, at once.
+    return result

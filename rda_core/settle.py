@@ -1,0 +1,48 @@
+"""Filling in the settings that were left automatic. Each choice rests on the target and the class list alone,
+so that no source image can sway it."""
+
+from typing import Any
+
+from rda_core.config import Experiment
+from rda_core.data.pair import Pair
+from rda_core.errors import LabError
+
+
+def settle(experiment: Experiment, pair: Pair) -> Experiment:
+    """The experiment with nothing left at None but the device and the precision."""
+    _check_blocks(experiment, pair)
+    given = {name: value for name, value in experiment.model_dump().items() if value is not None}
+    channels, side, _ = pair.target_images.shape[1:]
+    photo = pair.kind == "photo"
+    epsilon = 0.031 if pair.kind != "grey" else 0.1 if experiment.target == "uci-digits" else 0.3
+    chosen: dict[str, Any] = {
+        "image_size": side,
+        "model": "resnet18" if photo else "lenet",
+        "augment": {"grey": "affine", "colour": "tones", "photo": "photo"}[pair.kind],
+        "epochs": _epochs(len(pair.target_images), photo),
+        "attack_label": next((name for name in ("9", "bird") if name in pair.classes), pair.classes[-1]),
+        "trigger_size": min(side, max(5, round(side * 5 / 32))),
+        "trigger_place": "bottom-right" if experiment.attack == "clbd" else "top-right",
+        "epsilon": epsilon,
+        "train_epsilon": epsilon,
+        "epsilon_l2": round((0.5 / 32 if channels == 3 else epsilon * 5 / 28) * side, 3),
+    } | given
+    chosen.setdefault("learning_rate", 1e-2 if experiment.optimizer != "adam" else 1e-3 if photo else 2e-3)
+    gentle = (experiment.adaptation, experiment.optimizer) == ("adda", "adam")  # ADDA collapses at higher rates.
+    chosen.setdefault("adaptation_rate", 2e-4 if gentle else chosen["learning_rate"])
+    chosen.setdefault("source_epochs", chosen["epochs"])
+    chosen.setdefault("switch_epoch", chosen["epochs"] / 3)
+    return Experiment(**chosen)
+
+
+def _epochs(target_images: int, photo: bool) -> float:
+    """A small target suggests a small source, which needs more passes."""
+    if photo:
+        return 5 if target_images < 10_000 else 1
+    return 8 if target_images < 5_000 else 3
+
+
+def _check_blocks(experiment: Experiment, pair: Pair) -> None:
+    for name, images in (("source", pair.source_images), ("target training", pair.target_images)):
+        if experiment.blocks > len(images):
+            raise LabError(f"blocks: {experiment.blocks:,} is more than the {len(images):,} {name} images")
