@@ -107,13 +107,13 @@ class Job:
         order, changes = stream(self.seed, name, "order"), self.generator(f"{name}/augment")
         size = max(2, min(size, len(samples)))
         labels = np.full(len(samples), -1) if samples.labels is None else samples.labels
-        waiting = np.empty(0, np.int64)
+        waiting, device = np.empty(0, np.int64), self.compute.device
         while True:
             while len(waiting) < size:
                 waiting = np.concatenate([waiting, order.permutation(len(samples))])
             index, waiting = waiting[:size], waiting[size:]
-            images = augment(self.compute.pixels(samples.images[samples.rows[index]]), augmentation, changes)
-            device = self.compute.device
+            with torch.autocast(device, enabled=False):
+                images = augment(self.compute.pixels(samples.images[samples.rows[index]]), augmentation, changes)
             yield Batch(images, torch.as_tensor(labels[index], device=device), torch.as_tensor(index, device=device))
 
     def scan(self, read: Callable[[Tensor], tuple[Tensor, ...]], samples: Samples, size: int = 256) -> list[Tensor]:
