@@ -50,6 +50,13 @@ class StoredRun:
         if not RUN_ID.fullmatch(run_id) or not self.folder.is_dir():
             raise LabError(f"there is no run {run_id!r}; `rda runs` lists them")
 
+    @classmethod
+    def at(cls, folder: Path, run_id: str) -> "StoredRun":
+        """A run that is not among the others yet."""
+        run = cls.__new__(cls)
+        run.run_id, run.folder = run_id, folder
+        return run
+
     @cached_property
     def request(self) -> Request:
         request = self._read("run.json", _REQUEST)

@@ -1,0 +1,25 @@
+"""`rda predict`."""
+
+from rda_core.commands import console
+from rda_core.commands.runs import Output, lookup
+
+
+def predict(run: str, images: str, /, *, output: Output = None, stage: str | None = None) -> None:
+    """Label images with a run's model, as a CSV of file, label, confidence and vote margin.
+
+    Parameters
+    ----------
+    run
+        A run's id, or `last`.
+    images
+        A folder, or anything else that a target can be.
+    output
+        The file to write. By default, standard output.
+    stage
+        Whose model to use, such as undefended or vote. By default the last stage's.
+    """
+    run_id = lookup(run).run_id
+
+    from rda_core import open_run, prediction
+
+    console.write_csv(prediction.predict(open_run(run_id), images, stage, console.note), output)

@@ -1,0 +1,203 @@
+"""`rda runs` and its subcommands."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+from rda_core.commands import console
+from rda_core.commands.console import err, out
+from rda_core.errors import LabError
+from rda_core.plots import names, text
+from rda_core.store import archive, disk, home, queue, sweeps
+from rda_core.store.run import StoredRun, all_runs, holding
+
+runs = App(name="runs", help="Stored runs. An ID may be cut to any unique start or end, or be `last`.")
+Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
+Output = Annotated[Path | None, Parameter(alias="-o")]
+_SHOWN = 20
+
+
+def lookup(wanted: str) -> StoredRun:
+    """The run with this id, or with the only id that starts or ends so; `last` is the newest."""
+    with suppress(LabError):
+        return StoredRun(wanted)
+    if wanted == "last" and (known := all_runs()):
+        return max(known, key=lambda run: 0 if run.status == "damaged" else run.request.created)
+    matches = [run for run in all_runs() if wanted and (run.run_id.startswith(wanted) or run.run_id.endswith(wanted))]
+    if len(matches) > 1:
+        raise LabError(f"{wanted!r} fits {len(matches)} runs; give more of the id")
+    return matches[0] if matches else StoredRun(wanted)
+
+
+def _run_or_sweep(wanted: str) -> StoredRun | sweeps.Sweep:
+    with suppress(LabError):
+        return sweeps.Sweep(wanted)
+    return lookup(wanted)
+
+
+def _entry(run: StoredRun) -> dict[str, Any]:
+    try:
+        request, status = run.request, run.status
+        facts = {"name": request.name, "created": request.created, "sweep": request.sweep, **run.summary()}
+        return {"run_id": run.run_id, "status": status, "message": queue.problem(run)} | facts
+    except LabError as error:
+        return {"run_id": run.run_id, "status": "damaged", "message": str(error), "metrics": {}}
+
+
+@runs.default
+def listing(*, json: Switch = False, every: Annotated[Switch, Parameter(name="--all")] = False) -> None:
+    """List runs, newest first.
+
+    Parameters
+    ----------
+    json
+        Print every run, as a JSON list.
+    every
+        List more than the newest 20.
+    """
+    queue.wake()
+    stored = all_runs()
+    if json:
+        console.print_json([_entry(run) for run in stored])
+        return
+    if not stored:
+        out.print(f"No runs in {home.home()} yet. Try `rda run`.")
+        return
+    shown = {run: _entry(run) for run in (stored if every else stored[:_SHOWN])}
+    figures = ("clean_accuracy", "attack_success")
+    console.table(
+        ["Run", "Status", "Experiment", "Clean", "Attack success"],
+        (
+            [run.run_id, entry["status"], names.run(run), *(text.percent(entry["metrics"].get(f)) for f in figures)]
+            for run, entry in shown.items()
+        ),
+        left=3,
+    )
+    if len(shown) < len(stored):
+        out.print(f"\nThe newest {len(shown)} of {len(stored):,}; --all lists the rest.")
+
+
+@runs.command(name="sweeps", sort_key=1)
+def list_sweeps() -> None:
+    """List sweeps. Their ids work with show, cancel, resume and delete."""
+    console.table(
+        ["Sweep", "Status", "Name", "Varies", "Runs done"],
+        (
+            [
+                sweep.sweep_id,
+                sweep.status,
+                sweep.request.name,
+                " × ".join(sweep.vary),
+                f"{len(sweep.cells) - len(sweep.unfinished())}/{len(sweep.cells)}",
+            ]
+            for sweep in sweeps.all_sweeps()
+        ),
+        left=4,
+    )
+
+
+@runs.command(sort_key=2)
+def show(id: str, /, *, json: Switch = False) -> None:
+    """Print a run's or a sweep's results."""
+    found = _run_or_sweep(id)
+    if isinstance(found, sweeps.Sweep):
+        from rda_core.commands import sweep
+
+        sweep.show(found, json=json)
+    elif json:
+        console.print_json(_entry(found))
+    else:
+        from rda_core.commands import results
+
+        results.show(found, json=False)
+
+
+@runs.command(sort_key=3)
+def settings(
+    id: str, /, *, form: Annotated[Literal["toml", "command", "python"], Parameter(name="--as")] = "toml"
+) -> None:
+    """Print what reproduces a run: a TOML file, a command line or Python."""
+    from rda_core import reproduce
+
+    config = lookup(id).config
+    console.print_utf8({"toml": reproduce.toml, "command": reproduce.command, "python": reproduce.python}[form](config))
+
+
+@runs.command(sort_key=4)
+def cancel(id: str, /) -> None:
+    """Stop a run or a sweep. Its finished stages and blocks are kept."""
+    found = _run_or_sweep(id)
+    if (status := found.status) not in ("queued", "running"):
+        raise LabError(f"{id} is {status}, so there is nothing to cancel")
+    if isinstance(found, sweeps.Sweep):
+        found.stop()
+    else:
+        queue.cancel(found)
+    err.print(f"Stopping {id}.")
+
+
+@runs.command(sort_key=5)
+def resume(id: str, /, *, json: Switch = False) -> None:
+    """Finish an interrupted, cancelled or failed run, or a stopped sweep, in this terminal."""
+    from rda_core.commands import progress, results, sweep
+    from rda_core.execution.runner import execute
+
+    found = _run_or_sweep(id)
+    if isinstance(found, sweeps.Sweep):
+        sweep.finish(found, json=json)
+        return
+    with holding(found.run_id) as mine:
+        if not mine:
+            raise LabError(f"run {found.run_id} is running already")
+        queue.check_resumable(found)
+        found.requeue()
+        with progress.showing() as watch:
+            execute(found, watch)
+    results.show(found, json=json)
+
+
+@runs.command(sort_key=6)
+def delete(id: str, /, *more: str, yes: Annotated[Switch, Parameter(alias="-y")] = False) -> None:
+    """Delete runs, or sweeps with all their runs. No other run is harmed."""
+    doomed = [_run_or_sweep(each) for each in (id, *more)]
+    count = sum(len(each.cells) if isinstance(each, sweeps.Sweep) else 1 for each in doomed)
+    if not yes:
+        console.confirm(f"Delete {text.count(count, 'run')} for good?")
+    for each in doomed:
+        if isinstance(each, sweeps.Sweep):
+            each.delete()
+        else:
+            queue.delete(each)
+    err.print(f"Deleted {text.count(count, 'run')}. `rda runs clean` also frees the cached stages.")
+
+
+@runs.command(name="archive", sort_key=7)
+def pack(id: str, /, *, output: Output = None) -> None:
+    """Write a finished run as one zip file, by default ID.zip."""
+    run = lookup(id)
+    output = output or Path(f"{run.run_id}.zip")
+    archive.pack(run, output)
+    out.print(f"Wrote {output} ({text.size(output.stat().st_size)}). It holds the test images and some source images.")
+
+
+@runs.command(name="import", sort_key=8)
+def unpack(file: Path, /, *, json: Switch = False) -> None:
+    """Add the run in an archive to this machine's runs, and print its id."""
+    console.print_id(archive.unpack(file), json=json)
+
+
+@runs.command(name="disk", sort_key=10)
+def disk_use() -> None:
+    """Show what runs and caches take on the disk."""
+    used = disk.usage()
+    rows = {"Runs": used.runs, "Cache": used.cache, "Downloads, uploads and logs": used.other, "Total": used.total}
+    console.table([console.plain(home.home()), "Size"], ([name, text.size(size)] for name, size in rows.items()))
+    out.print(f"\n`rda runs clean` would free {text.size(used.unused)}. The disk has {text.size(used.free)} free.")
+
+
+@runs.command(sort_key=11)
+def clean() -> None:
+    """Remove the cache that no run needs. Safe while runs train."""
+    out.print(f"Freed {text.size(disk.clean())}.")

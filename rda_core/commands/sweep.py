@@ -1,0 +1,120 @@
+"""`rda sweep`."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from rda_core import cost
+from rda_core.commands import console, progress, settings
+from rda_core.commands.console import err, out
+from rda_core.errors import Cancelled, LabError
+from rda_core.execution import sweeping
+from rda_core.plots import names, text
+from rda_core.plots.tables import Table
+from rda_core.store import queue, sweeps
+
+_COLUMNS = ("clean_accuracy", "poison_accuracy", "attack_success", "robust_accuracy")
+
+
+def sweep(
+    file: settings.File = None,
+    /,
+    *,
+    vary: Annotated[Sequence[str], Parameter(group=settings.OPTIONS, metavar="NAME=A,B", show_default=False)] = (),
+    preset: settings.Preset = None,
+    name: settings.Text = "",
+    cluster: Annotated[settings.Text, Parameter(metavar="ADDRESS")] = "",
+    output: Annotated[Path | None, Parameter(name="--csv", group=settings.OPTIONS)] = None,
+    json: settings.Switch = False,
+    dry_run: settings.Switch = False,
+    flags: settings.Flags = None,
+) -> None:
+    """Train a grid of experiments. Ctrl-C stops it, and the same command resumes it.
+
+    Parameters
+    ----------
+    vary
+        A setting and its values, as in blocks=1,5,10. Repeat it for a second setting, and for seed.
+    name
+        A name for the sweep in lists.
+    cluster
+        A Dask scheduler to train on, as in tcp://head-node:8786.
+    output
+        Also write a row for every stage of every run to this file.
+    json
+        Print a JSON list with one object for each run.
+    dry_run
+        Only say how long it would take.
+    """
+    base, grid = settings.experiment(file, preset, flags), _parse(vary)
+    experiments = sweeps.plan(base, grid)
+    progress.announce(text.count(len(experiments), "run"), cost.of(experiments, console.note).seconds)
+    if not dry_run:
+        finish(sweeps.record(base, grid, name=name, cluster=cluster), json=json, output=output)
+
+
+def finish(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> None:
+    """Train what is left of a sweep in this process, and print the results."""
+
+    def ended(cell: sweeps.Cell) -> None:
+        values = " ".join(f"{name}={value}" for name, value in cell.values.items())
+        problem = queue.problem(run) if (run := cell.run) else ""
+        done = len(stored.cells) - len(stored.unfinished())
+        console.note(f"[{done}/{len(stored.cells)}] {values}: {problem or cell.status}")
+
+    stored.stop()  # Cells that wait for the worker are taken over.
+    stored.clear_stop()
+    try:
+        with progress.showing() as watch:
+            sweeping.drive(stored, watch, ended)
+    except KeyboardInterrupt:
+        err.print(f"The same command continues the sweep, and so does `rda runs resume {stored.sweep_id}`.")
+        raise
+    show(stored, json=json, output=output)
+    if stored.asked_to_stop:
+        raise Cancelled
+    if left := stored.unfinished():
+        raise LabError(f"{len(left)} of {len(stored.cells)} runs did not finish: {stored.problem or left[0].status}")
+
+
+def show(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> None:
+    if output and (rows := stored.rows()):
+        console.write_csv(Table(list(rows[0]), [list(row.values()) for row in rows]), output)
+    if json:
+        console.print_json([run.summary() for cell in stored.cells if (run := cell.run) and run.status == "done"])
+        return
+    columns = {metric: stored.points(metric) for metric in _COLUMNS}
+    columns = {metric: points for metric, points in columns.items() if any(point.samples for point in points)}
+    places = stored.points(_COLUMNS[0])
+    console.table(
+        [*stored.axes, *(names.METRICS[metric] for metric in columns), "Runs"],
+        (
+            [
+                *("auto" if value is None else value for value in place.values.values()),
+                *(_figure(points[index]) for points in columns.values()),
+                f"{sum(cell.status == 'done' for cell in place.cells)}/{len(place.cells)}",
+            ]
+            for index, place in enumerate(places)
+        ),
+        left=len(stored.axes),
+    )
+    spread = ": the mean ± the standard deviation over seeds" if len(stored.vary.get("seed", ())) > 1 else ", one seed"
+    out.print(f"\nEach run's last stage{spread}. Sweep {stored.sweep_id}.")
+
+
+def _figure(point: sweeps.Point) -> str:
+    return text.percent(point.mean) + ("" if point.spread is None else f" ± {point.spread * 100:.1f}")
+
+
+def _parse(vary: Sequence[str]) -> dict[str, list[str]]:
+    grid: dict[str, list[str]] = {}
+    for each in vary:
+        name, _, values = each.partition("=")
+        name = name.strip().replace("-", "_")
+        if name in grid:
+            raise LabError(f"vary: {name} is given twice; list all its values once, as in {name}=1,2")
+        grid[name] = [value.strip() for row in csv.reader(values.splitlines()) for value in row if value.strip()]
+    return grid

@@ -1,0 +1,266 @@
+"""Sweeps: a grid of runs over one or two settings and over seeds.
+
+A sweep is RDA_HOME/sweeps/ID/sweep.json. Cell number N is the ordinary run ID-N, so the two need no index.
+"""
+
+import itertools
+import math
+import shutil
+import statistics
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from rda_core import catalog
+from rda_core.config import Experiment
+from rda_core.errors import LabError
+from rda_core.store import files, home, launch, queue
+from rda_core.store.records import FORMAT, METRICS, Status
+from rda_core.store.run import RUN_ID, StoredRun, anchored, create, is_held, new_id
+
+MAX_CELLS = 1000
+
+Vary = Mapping[str, Sequence[Any]]
+
+
+class SweepRequest(BaseModel):
+    """sweep.json."""
+
+    format: int
+    created: float
+    config: dict[str, Any]
+    vary: dict[str, list[Any]]
+    name: str = ""
+    owner: str = ""
+    cluster: str = ""  # A Dask scheduler's address; empty to train on this machine.
+
+
+@dataclass(frozen=True)
+class Cell:
+    values: dict[str, Any]  # The varied settings, with the seed if that is varied.
+    run_id: str
+
+    @property
+    def run(self) -> StoredRun | None:
+        """None until the run is made, and after it is deleted."""
+        with suppress(LabError):
+            return StoredRun(self.run_id)
+        return None
+
+    @property
+    def status(self) -> Status | None:
+        run = self.run
+        return run.status if run else None
+
+
+@dataclass(frozen=True)
+class Point:
+    """One metric at one place of the grid, over the seeds that have it so far."""
+
+    values: dict[str, Any]
+    mean: float | None
+    spread: float | None  # The sample standard deviation; None below two seeds.
+    samples: dict[str, float]  # Each finished run's id and figure.
+    cells: list[Cell]
+
+
+class Sweep:
+    """A view of a stored sweep. Statuses and results read the disk afresh."""
+
+    def __init__(self, sweep_id: str) -> None:
+        self.sweep_id = sweep_id
+        self.folder = home.home() / "sweeps" / sweep_id
+        if not RUN_ID.fullmatch(sweep_id) or not self.folder.is_dir():
+            raise LabError(f"there is no sweep {sweep_id!r}; `rda runs sweeps` lists them")
+        try:
+            self.request = SweepRequest.model_validate(files.read_json(self.folder / "sweep.json"))
+        except (OSError, ValueError):
+            raise LabError(f"sweep {sweep_id} is damaged: sweep.json is missing or unreadable") from None
+        self.base = Experiment.model_construct(**self.request.config)
+        self.vary = self.request.vary
+        self.axes = [name for name in self.vary if name != "seed"]
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        return [Cell(values, f"{self.sweep_id}-{index:03d}") for index, values in enumerate(_grid(self.vary))]
+
+    def unfinished(self) -> list[Cell]:
+        """The cells still to train, one seed after another, so that the whole map shows early."""
+        seeds = self.vary.get("seed", [None])
+        cells = sorted(self.cells, key=lambda cell: seeds.index(cell.values.get("seed")))
+        return [cell for cell in cells if cell.status != "done"]
+
+    @property
+    def status(self) -> Literal["running", "done", "stopped"]:
+        """Running includes waiting for a turn. A sweep that ended with failed cells is stopped; see `problem`."""
+        driven = (self.folder / "starting").exists() or is_held(self.sweep_id)
+        statuses = {cell.status for cell in self.cells}
+        if statuses == {"done"}:
+            return "done"
+        return "running" if driven or statuses & {"queued", "running"} else "stopped"
+
+    @property
+    def problem(self) -> str:
+        """Why the cluster could not be used, or else why the first failed cell failed."""
+        with suppress(FileNotFoundError):
+            return (self.folder / "problem.txt").read_text(encoding="utf-8")
+        return next((problem for cell in self.cells if (run := cell.run) and (problem := queue.problem(run))), "")
+
+    @property
+    def asked_to_stop(self) -> bool:
+        return (self.folder / "stop").exists() or not self.folder.exists()
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Tidy results: a row for each stage of each finished run."""
+        return [
+            {**cell.values, "stage": stage, **{name: metrics.get(name) for name in METRICS}, "run_id": cell.run_id}
+            for cell in self.cells
+            for stage, metrics in _stages(cell).items()
+        ]
+
+    def points(self, metric: str, stage: str | None = None) -> list[Point]:
+        """A metric at every place of the grid. Without a stage, each run's last."""
+        places: dict[tuple[Any, ...], list[Cell]] = {}
+        for cell in self.cells:
+            places.setdefault(tuple(cell.values[axis] for axis in self.axes), []).append(cell)
+        points = []
+        for place, cells in places.items():
+            samples = {}
+            for cell in cells:
+                stages = _stages(cell)
+                figure = stages.get(stage or next(reversed(stages), ""), {}).get(metric)
+                if figure is not None:
+                    samples[cell.run_id] = figure
+            mean = statistics.fmean(samples.values()) if samples else None
+            spread = statistics.stdev(samples.values()) if len(samples) > 1 else None
+            points.append(Point(dict(zip(self.axes, place, strict=True)), mean, spread, samples, cells))
+        return points
+
+    def prepare(self, cell: Cell) -> StoredRun:
+        """The cell's run, made if it is missing, and made anew if it is damaged."""
+        run = cell.run
+        if run and run.status != "damaged":
+            return run
+        if run:
+            shutil.rmtree(run.folder)
+        experiment = self.base.changed(**cell.values)
+        return create(experiment, cell.run_id, name=self.request.name, owner=self.request.owner, sweep=self.sweep_id)
+
+    def clear_stop(self) -> None:
+        for name in ("stop", "problem.txt"):
+            (self.folder / name).unlink(missing_ok=True)
+
+    def resume(self) -> None:
+        """Train the unfinished cells in the background: through the queue, or on the sweep's cluster."""
+        if is_held(self.sweep_id):
+            return
+        self.clear_stop()
+        if self.request.cluster:
+            (self.folder / "starting").touch()
+            launch.detached("rda_core.execution.sweeping", self.sweep_id)
+            return
+        with queue.locked():
+            for cell in self.unfinished():
+                if (run := self.prepare(cell)).status in queue.RESUMABLE:
+                    run.requeue()
+        queue.wake()
+
+    def stop(self) -> None:
+        """Cancel the unfinished cells, but for any that someone has since asked for as a single run."""
+        (self.folder / "stop").touch()
+        (self.folder / "starting").unlink(missing_ok=True)
+        for cell in reversed(self.unfinished()):
+            if (run := cell.run) and run.status != "damaged" and run.request.sweep:
+                queue.cancel(run)
+
+    def delete(self) -> None:
+        """Remove the sweep and its runs."""
+        self.stop()
+        for cell in self.cells:
+            if run := cell.run:
+                queue.delete(run)
+        shutil.rmtree(self.folder)
+
+
+def checked(base: Experiment, vary: Vary) -> dict[str, list[Any]]:
+    """The varied values as the settings read them ("0.10" is 0.1), without repeats. Raises LabError for a bad grid."""
+    if not vary:
+        raise LabError("vary: name a setting and its values, as in blocks=1,5,10")
+    if len(axes := set(vary) - {"seed"}) > 2:
+        raise LabError(f"vary: a sweep varies at most two settings and the seed, not {', '.join(sorted(axes))}")
+    if empty := [name for name, values in vary.items() if not values]:
+        raise LabError(f"vary: {empty[0]} has no values")
+    if (count := math.prod(len(values) for values in vary.values())) > MAX_CELLS:
+        raise LabError(f"vary: {count:,} cells are more than the limit of {MAX_CELLS:,}")
+    experiments = [anchored(base.changed(**values)) for values in _grid(vary)]
+    return {name: list(dict.fromkeys(getattr(experiment, name) for experiment in experiments)) for name in vary}
+
+
+def plan(base: Experiment, vary: Vary) -> list[Experiment]:
+    """Every cell's settings."""
+    return [base.changed(**values) for values in _grid(checked(base, vary))]
+
+
+def record(base: Experiment, vary: Vary, *, name: str = "", owner: str = "", cluster: str = "") -> Sweep:
+    """Store a sweep without starting it. The same sweep, left unfinished, is continued instead.
+
+    Files of the user's own may have been edited since, so a sweep over them starts anew, through the stage cache.
+    """
+    vary = checked(base, vary)
+    domains = {domain for side in ("source", "target") for domain in vary.get(side, [getattr(base, side)])}
+    earlier = find(base, vary) if domains <= set(catalog.entries("domain")) else None
+    if earlier and earlier.request.owner == owner and earlier.status != "done":
+        sweep_id, name = earlier.sweep_id, name or earlier.request.name
+    else:
+        sweep_id = new_id()
+    request = SweepRequest(
+        format=FORMAT,
+        created=time.time(),
+        config=anchored(base).model_dump(),
+        vary=vary,
+        name=name,
+        owner=owner,
+        cluster=cluster,
+    )
+    files.write_json(home.folder("sweeps") / sweep_id / "sweep.json", request.model_dump())
+    return Sweep(sweep_id)
+
+
+def submit(base: Experiment, vary: Vary, *, name: str = "", owner: str = "", cluster: str = "") -> Sweep:
+    """Store a sweep and train it in the background."""
+    sweep = record(base, vary, name=name, owner=owner, cluster=cluster)
+    sweep.resume()
+    return sweep
+
+
+def find(base: Experiment, vary: Vary) -> Sweep | None:
+    """The newest sweep of this grid, finished or not."""
+    vary = checked(base, vary)
+    fixed = anchored(base).model_dump(exclude=set(vary))
+    alike = (sweep for sweep in all_sweeps() if list(sweep.vary.items()) == list(vary.items()))
+    return next((sweep for sweep in alike if sweep.base.model_dump(exclude=set(vary)) == fixed), None)
+
+
+def all_sweeps() -> list[Sweep]:
+    """Every readable sweep, newest first."""
+    sweeps = []
+    for path in sorted(home.folder("sweeps").iterdir(), reverse=True):
+        with suppress(LabError):
+            sweeps.append(Sweep(path.name))
+    return sweeps
+
+
+def _grid(vary: Vary) -> list[dict[str, Any]]:
+    return [dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())]
+
+
+def _stages(cell: Cell) -> dict[str, dict[str, float | None]]:
+    with suppress(LabError):
+        if (run := cell.run) and run.status == "done":
+            return run.stages
+    return {}
