@@ -20,15 +20,28 @@ class Entry:
 
 
 def _domain(title: str, description: str, loader: str) -> Entry:
-    return Entry(title, description, f"rda_core.data.builtin:{loader}")
+    return Entry(title, description, f"rda_core.data.{loader}")
 
 
 _TABLES: dict[str, dict[str, Entry]] = {
     "domain": {
-        "mnist-5k": _domain("MNIST, 5,000 images", "Handwritten digits; works offline.", "mnist_5k"),
-        "uci-digits": _domain("UCI digits", "1,797 blurry 8×8 digits; works offline.", "uci_digits"),
-        "mnist": _domain("MNIST", "70,000 handwritten digits.", "mnist"),
-        "usps": _domain("USPS", "9,298 digits scanned from envelopes.", "usps"),
+        "mnist-5k": _domain("MNIST, 5,000 images", "Handwritten digits; works offline.", "builtin:mnist_5k"),
+        "uci-digits": _domain("UCI digits", "1,797 blurry 8×8 digits; works offline.", "builtin:uci_digits"),
+        "mnist": _domain("MNIST", "70,000 handwritten digits.", "downloadable:mnist"),
+        "usps": _domain("USPS", "9,298 digits scanned from envelopes.", "downloadable:usps"),
+        "mnist-m": _domain("MNIST-M", "MNIST's digits over crops of 200 photographs.", "coloured:mnist_m"),
+        "mnist-5k-colour": _domain(
+            "MNIST in colour, 5,000 images", "Digits over two photographs; works offline.", "coloured:mnist_5k_colour"
+        ),
+        "cifar10": _domain("CIFAR-10", "Tiny photographs of animals and vehicles.", "downloadable:cifar10"),
+        "stl10": _domain("STL-10", "Photographs; nine classes are shared with CIFAR-10.", "downloadable:stl10"),
+        "office31/amazon": _domain("Office-31 Amazon", "Shop pictures of 31 office things.", "supplied:amazon"),
+        "office31/webcam": _domain("Office-31 Webcam", "The same things through a webcam.", "supplied:webcam"),
+        "office31/dslr": _domain("Office-31 DSLR", "The same things through a good camera.", "supplied:dslr"),
+        "visda/synthetic": _domain("VisDA synthetic", "Rendered 3-D models of 12 classes.", "supplied:synthetic"),
+        "visda/real": _domain("VisDA real", "The same classes, cut from photographs.", "supplied:real"),
+        "toy-source": _domain("Toy source", "Two clouds of points in a plane; works offline.", "toy:source"),
+        "toy-target": _domain("Toy target", "The same clouds, shifted; works offline.", "toy:target"),
     },
     "attack": {
         "none": Entry("None", "The source is used as it is."),
@@ -64,6 +77,16 @@ _TABLES: dict[str, dict[str, Entry]] = {
     "model": {
         "lenet5": Entry("LeNet-5", "The classic network: 6 and 16 filters.", "rda_core.models.lenet:lenet5"),
         "lenet": Entry("LeNet 20/50", "The papers' digit network: 20 and 50 filters.", "rda_core.models.lenet:lenet"),
+        "mlp": Entry("MLP", "Two small dense layers, for the toy pair.", "rda_core.models.mlp:mlp"),
+        "convnet": Entry("ConvNet", "Ours: four convolutions with BatchNorm.", "rda_core.models.convnet:convnet"),
+        "convnet-wide": Entry(
+            "Wide ConvNet", "Ours: the same with twice the filters.", "rda_core.models.convnet:wide_convnet"
+        ),
+        "ridge": Entry(
+            "Cheap learner",
+            "Ours: ridge regression on fixed features, for the certificate's thousands of blocks.",
+            "rda_core.models.ridge:RidgeVote",
+        ),
         "resnet18": Entry("ResNet-18", "Pretrained on ImageNet; downloaded once.", "rda_core.models.resnet:resnet18"),
         "resnet50": Entry(
             "ResNet-50", "Pretrained on ImageNet; slow without a GPU.", "rda_core.models.resnet:resnet50"
@@ -110,6 +133,8 @@ def _import_plugins() -> None:
 def entries(kind: str) -> dict[str, Entry]:
     """The choices of one kind, plugins included."""
     _import_plugins()
+    if kind == "student":
+        return {name: entry for name, entry in _TABLES["model"].items() if name != "ridge"}
     return _TABLES[kind]
 
 

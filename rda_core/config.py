@@ -14,7 +14,7 @@ from rda_core.errors import LabError
 PRESETS = Path(__file__).parent / "presets"
 MAX_BLOCKS = 10_000
 IN_BLOCK_ROBUST_TRAINING = ("source-at", "source-target-at", "curda")
-_CATALOG_SETTINGS = ("attack", "adaptation", "model", "refinement", "robust_training", "evasion")
+_CATALOG_SETTINGS = ("attack", "adaptation", "model", "student", "refinement", "robust_training", "evasion")
 
 
 def _setting(default: Any, group: str, description: str, **limits: Any) -> Any:
@@ -31,7 +31,13 @@ class Experiment(BaseModel):
     target_split: Literal["standard", "half", "validation"] = _setting(
         "standard", "Data", "The target's own test split, a 50/50 split, or a part of its training split for tuning."
     )
-    image_size: int | None = _setting(None, "Data", "The side that images are resized to.", ge=16, le=512)
+    image_size: int | None = _setting(None, "Data", "The side that images are resized to.", ge=2, le=512)
+    class_sets: Literal["equal", "shared", "source"] = _setting(
+        "equal", "Data", "Require equal class sets, keep the shared classes only, or keep all of the source's."
+    )
+    rename_classes: str = _setting(
+        "", "Data", 'Names that mean the same class, as in "automobile=car, puppy=dog".', max_length=100_000
+    )
 
     attack: str = _setting("badnet", "Attack", "How the source is corrupted.")
     poison_ratio: float = _setting(0.03, "Attack", "The share of source images that are corrupted.", ge=0, le=1)
@@ -70,6 +76,7 @@ class Experiment(BaseModel):
     refinement: str = _setting("none", "Defense", "How each block is refined on its target images.")
     relabel: bool = _setting(False, "Defense", "Label the target and train a fresh model on it alone.")
     robust_training: str = _setting("none", "Defense", "The defense against adversarial images.")
+    audit: bool = _setting(False, "Defense", "Rank the source images by suspicion, and look for evidence of poison.")
 
     adaptation: str = _setting("dann", "Training", "The domain adaptation method.")
     model: str | None = _setting(None, "Training", "The network.")
@@ -104,8 +111,15 @@ class Experiment(BaseModel):
     im_weight: float = _setting(1.0, "Refinement", "α, the weight of information maximization.", ge=0)
     pl_weight: float = _setting(0.3, "Refinement", "β, the weight of the pseudo-label loss.", ge=0)
 
+    student: str | None = _setting(None, "Relabelling", "The fresh network of relabelling and of target-pgd.")
+    student_augment: Literal["none", "affine", "tones", "photo"] | None = _setting(
+        None, "Relabelling", "Random changes to the student's images."
+    )
+    relabel_steps: int | None = _setting(None, "Relabelling", "The student's steps, in all.", ge=1, le=10**7)
+
+    robust_steps: int | None = _setting(None, "Robust training", "The steps of target-pgd.", ge=1, le=10**7)
     train_epsilon: float | None = _setting(None, "Robust training", "The L∞ budget in robust training.", ge=0, le=1)
-    train_attack_steps: int = _setting(5, "Robust training", "Attack steps for each training batch.", ge=1, le=1000)
+    train_attack_steps: int = _setting(5, "Robust training", "Attack steps for each batch, in the second paper's methods.", ge=1, le=1000)
     warmup: float = _setting(0.3, "Robust training", "The share of source training over which ε grows.", ge=0, le=1)
     contrast_weight: float = _setting(0.01, "Robust training", "λ_con, CORTrain's contrastive weight.", ge=0)
     anchor_weight: float = _setting(0.01, "Robust training", "λ_saa, the source-anchored loss's weight.", ge=0)
@@ -134,6 +148,8 @@ class Experiment(BaseModel):
             return str(value)
         if info.field_name == "noise_matrix" and isinstance(value, list | tuple):
             return "; ".join(" ".join(map(str, row)) if isinstance(row, list | tuple) else str(row) for row in value)
+        if info.field_name == "rename_classes" and isinstance(value, Mapping):
+            return "".join(f"{old}={new};" for old, new in value.items())
         if value == "auto" and cls.model_fields[str(info.field_name)].default is None:
             return None
         if (
@@ -161,6 +177,9 @@ class Experiment(BaseModel):
                 f"{stage}: it would throw away the robustness that {self.robust_training} trains; "
                 "turn it off, or set robust_training to target-pgd"
             )
+        if self.model == "ridge" and (self.refinement != "none" or self.robust_training in IN_BLOCK_ROBUST_TRAINING):
+            stage = "refinement" if self.refinement != "none" else "robust_training"
+            raise ValueError(f"{stage}: the cheap learner (model ridge) has no gradients to train with; set it to none")
         return self
 
     @classmethod

@@ -23,6 +23,8 @@ def _warp(image: NDArray[np.uint8], field: Field) -> NDArray[np.uint8]:
 class WaNet(Backdoor):
     reads = (*Backdoor.reads, "attack_strength")
 
+    _poisoned = 0  # How many of the chosen rows get the trigger.
+
     def field(self, images: Images) -> Field:
         height, width = images.shape[-2:]
         controls = stream(0, "wanet").uniform(-1, 1, (2, CONTROL_POINTS, CONTROL_POINTS))
@@ -38,12 +40,13 @@ class WaNet(Backdoor):
     def choose(self, labels: Labels, scene: Scene) -> NDArray[np.intp]:
         """The poisoned rows, then as many again for the paper's noise mode."""
         poisoned = super().choose(labels, scene)
+        self._poisoned = len(poisoned)
         others = scene.rng.permutation(np.setdiff1d(np.arange(len(labels)), poisoned))
         return np.concatenate([poisoned, others[: len(poisoned)]])
 
     def corrupt(self, images: Images, labels: Labels, scene: Scene) -> tuple[Images, Labels]:
         """The noise mode's images get a jittered warp and keep their labels, so that only the exact warp is learnt."""
-        count, field = (len(images) + 1) // 2, self.field(images)
+        count, field = self._poisoned, self.field(images)
         poisoned, new_labels = super().corrupt(images[:count], labels[:count], scene)
         jittered = [_warp(image, field + scene.rng.uniform(-0.5, 0.5, field.shape)) for image in images[count:]]
         return np.stack([*poisoned, *jittered]), np.concatenate([new_labels, labels[count:]])

@@ -17,13 +17,12 @@ import numpy as np
 from filelock import FileLock
 
 from rda_core.data import pixels
-from rda_core.data.domain import Domain, Rows, Say, quiet
+from rda_core.data.domain import Domain, Rows, Say, counting, quiet
 from rda_core.data.pair import Images
 from rda_core.errors import LabError
 from rda_core.store import files, home
 
 MAPPED_BYTES = 256 * 2**20
-_REPORT_EVERY = 5000
 
 
 @cache
@@ -83,11 +82,9 @@ def _write(path: Path, domain: Domain, rows: Rows, shape: tuple[int, int, int], 
         header = {"descr": "|u1", "fortran_order": False, "shape": (len(rows), *shape)}
         np.lib.format.write_array_header_1_0(file, header)
         start, each = file.tell(), math.prod(shape)
-        for done, (position, picture) in enumerate(domain.pictures(rows), 1):
+        for position, picture in counting(domain.pictures(rows), "Resizing images", len(rows), say):
             file.seek(start + position * each)
             file.write(pixels.fit(picture, shape).tobytes())
-            if domain.names is not None and done % _REPORT_EVERY == 0:
-                say(f"Resizing images: {done:,} of {len(rows):,}")
 
 
 def editable(images: Images) -> Images:

@@ -1,8 +1,9 @@
 """One image set as it was read: what is known about each image, and a way to get its pixels."""
 
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +16,22 @@ Kind = Literal["grey", "colour", "photo"]
 Say = Callable[[str], None]
 Pictures = Callable[[Rows], Iterator[tuple[int, Picture]]]  # Yields (position in rows, picture), in any order.
 UNLABELLED = -1
+_REPORT_SECONDS = 2
+_Item = TypeVar("_Item")
 
 
 def quiet(message: str) -> None:
     """Say nothing."""
+
+
+def counting(items: Iterable[_Item], doing: str, count: int, say: Say) -> Iterator[_Item]:
+    """Pass the items on, and say how far they are every few seconds."""
+    due = time.monotonic() + _REPORT_SECONDS
+    for done, item in enumerate(items):
+        if time.monotonic() > due:
+            say(f"{doing}: {done:,} of {count:,}")
+            due = time.monotonic() + _REPORT_SECONDS
+        yield item
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,7 @@ class Domain:
     names: Sequence[str] | None = None
     groups: Labels | None = None  # Images of one group stay on one side of a split.
     skipped: Sequence[tuple[str, str]] = ()  # What was left out, and why.
+    folder_names: tuple[str, ...] | None = None  # Where a list numbers its classes: the folder of each.
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -1,34 +1,178 @@
 """From an experiment's settings to the images that it trains and is scored on."""
 
+import difflib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
 import numpy as np
 
 from rda_core import catalog
 from rda_core.config import Experiment
-from rda_core.data import cache, splits
-from rda_core.data.domain import Domain, Say, quiet
-from rda_core.data.pair import Pair
+from rda_core.data import cache, classes, limits, splits
+from rda_core.data.containers import is_archive
+from rda_core.data.domain import UNLABELLED, Domain, Rows, Say, quiet
+from rda_core.data.image_files import read_files
+from rda_core.data.listing import SYSTEM_FILE
+from rda_core.data.lists import is_list
+from rda_core.data.npz import read_npz
+from rda_core.data.pair import Images, Labels, Pair
 from rda_core.errors import LabError
 
 
+def path_of(name: str) -> Path:
+    """Windows' "Copy as path" adds quotes."""
+    return Path(name.strip().strip('"')).expanduser().absolute()
+
+
 def open_domain(name: str, say: Say = quiet) -> Domain:
-    if name not in catalog.entries("domain"):
-        raise LabError(f"unknown domain {name!r}; choose from {', '.join(catalog.entries('domain'))}")
-    domain: Domain = catalog.load("domain", name)(say)
-    return domain
+    """A built-in domain, or the one at a path."""
+    if name in catalog.entries("domain"):
+        domain: Domain = catalog.load("domain", name).open(say)
+        return domain
+    return _open_path(name, say, labelled=True)
+
+
+def _open_path(name: str, say: Say, labelled: bool) -> Domain:
+    try:
+        path = path_of(name)
+        if name.strip(' "') and (path.exists() or any(map(is_archive, path.parents))):
+            is_npz = path.suffix.lower() == ".npz" and path.is_file()
+            return read_npz(path, say) if is_npz else read_files(path, say, labelled)
+    except (PermissionError, NotADirectoryError, RuntimeError) as error:
+        raise LabError(f"cannot read {name}: {error}") from None
+    close = difflib.get_close_matches(name.lower(), catalog.entries("domain"), n=1)
+    hint = f"did you mean {close[0]}?" if close else "`rda data` lists the built-in ones"
+    raise LabError(f"{name!r} is neither a built-in domain nor a file or folder; {hint}")
+
+
+def skipped_notes(domain: Domain) -> list[str]:
+    """One line for each reason that files were skipped. System files go unmentioned."""
+    by_reason = defaultdict(list)
+    for name, reason in domain.skipped:
+        if reason != SYSTEM_FILE:
+            by_reason[reason.partition(":")[0].partition(" (")[0]].append(name)
+    return [f"skipped {classes.some(names, 5)} ({reason})" for reason, names in by_reason.items()]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which images of two domains an experiment uses, before any is resized."""
+
+    source: Domain
+    target: Domain
+    classes: tuple[str, ...]
+    source_rows: Rows
+    source_labels: Labels
+    target_rows: Rows
+    test_rows: Rows
+    test_labels: Labels | None
+    shape: tuple[int, int, int]
+    notes: list[str]
+
+
+def plan(experiment: Experiment, say: Say = quiet) -> Plan:
+    source, target = open_domain(experiment.source, say), open_domain(experiment.target, say)
+    notes = [
+        f"{role}: {note}" for role, side in (("Source", source), ("Target", target)) for note in skipped_notes(side)
+    ]
+    try:
+        return _plan(experiment, source, target, notes)
+    except LabError as error:
+        raise LabError(". ".join([str(error), *notes[:2]])) from None
+
+
+def _plan(experiment: Experiment, source: Domain, target: Domain, notes: list[str]) -> Plan:
+    if len(source.classes) < 2:
+        listed = next((name for name, _ in source.skipped if is_list(name)), None)
+        cure = f"if {listed} holds them, name that file" if listed else "give class folders, an image list or an .npz"
+        raise LabError(f"source: {experiment.source} needs labels of two classes or more; {cure}")
+    if (experiment.image_size or target.side) < min(target.side, limits.MIN_SIDE):
+        raise LabError(f"image_size: should be at least {limits.MIN_SIDE}, not {experiment.image_size}")
+    match = _match(experiment, source, target)
+    source_labels, target_labels = np.append(match.source, UNLABELLED), np.append(match.target, UNLABELLED)
+    source_labels, target_labels = source_labels[source.labels], target_labels[target.labels]
+
+    train, test = splits.target_rows(target, experiment.target_split)
+    unseen = np.delete(target.digests, train)
+    usable = (target_labels != UNLABELLED) | (target.labels == UNLABELLED)
+    train, test = train[usable[train]], test[usable[test]]
+    if scored := (target_labels[test] != UNLABELLED).any():
+        test = test[target_labels[test] != UNLABELLED]
+    if not len(train) or not len(test):
+        raise LabError(f"target: {experiment.target} has too few different images, or groups, to hold some out")
+
+    rows = splits.source_rows(source)
+    unlabelled = int((source.labels[rows] == UNLABELLED).sum())
+    rows = rows[source_labels[rows] != UNLABELLED]
+    leaked = np.isin(source.digests[rows], unseen) & scored
+    rows = rows[~leaked]
+    empty = [
+        name
+        for name, count in zip(
+            match.classes, np.bincount(source_labels[rows], minlength=len(match.classes)), strict=True
+        )
+        if not count
+    ]
+    if len(match.classes) - len(empty) < 2:
+        raise LabError(f"source: no training image is left of the classes {classes.some(empty)}")
+
+    remarks = [
+        match.note,
+        f"Source: left out {unlabelled:,} images without a label" if unlabelled else "",
+        f"Source: left out {leaked.sum():,} images that the target holds out for testing" if leaked.any() else "",
+        f"Source: there is no training image of {classes.some(empty)}" if empty else "",
+        "" if scored else "Target: the test images have no labels, so no accuracy will be shown",
+    ]
+    test_labels, shape = target_labels[test] if scored else None, target.shape(experiment.image_size)
+    notes = [*notes, *filter(None, remarks)]
+    return Plan(source, target, match.classes, rows, source_labels[rows], train, test, test_labels, shape, notes)
+
+
+def _match(experiment: Experiment, source: Domain, target: Domain) -> classes.Match:
+    class_sets, renames = experiment.class_sets, classes.read_renames(experiment.rename_classes)
+    if {experiment.source, experiment.target} == {"cifar10", "stl10"}:
+        class_sets, renames = "shared" if class_sets == "equal" else class_sets, renames or {"automobile": "car"}
+    spellings = [
+        (source.classes, target.classes),
+        (source.folder_names, target.classes),
+        (source.classes, target.folder_names),
+    ]
+    overlapping = (
+        (ours, theirs) for ours, theirs in spellings if ours and theirs and (classes.indices(ours, theirs) >= 0).any()
+    )
+    ours, theirs = next(overlapping, None) or (source.classes, target.classes)
+    return classes.match(*((source.classes, target.classes) if renames else (ours, theirs)), class_sets, renames)
 
 
 def load_pair(experiment: Experiment, say: Say = quiet) -> Pair:
-    source, target = open_domain(experiment.source, say), open_domain(experiment.target, say)
-    train, test = splits.target_rows(target, experiment.target_split)
-    rows = splits.source_rows(source)
-    rows = rows[~np.isin(source.digests[rows], np.delete(target.digests, train))]
-    shape = target.shape(experiment.image_size)
+    chosen = plan(experiment, say)
+    for note in chosen.notes:
+        say(note)
+    names = chosen.source.names
     return Pair(
-        classes=source.classes,
-        source_images=cache.prepared(source, rows, shape, say),
-        source_labels=source.labels[rows],
-        target_images=cache.prepared(target, train, shape, say),
-        test_images=cache.prepared(target, test, shape, say),
-        test_labels=target.labels[test],
-        kind=target.kind,
+        classes=chosen.classes,
+        source_images=cache.prepared(chosen.source, chosen.source_rows, chosen.shape, say),
+        source_labels=chosen.source_labels,
+        target_images=cache.prepared(chosen.target, chosen.target_rows, chosen.shape, say),
+        test_images=cache.prepared(chosen.target, chosen.test_rows, chosen.shape, say),
+        test_labels=chosen.test_labels,
+        kind=chosen.target.kind,
+        source_names=None if names is None else [names[row] for row in chosen.source_rows],
+        notes=tuple(chosen.notes),
     )
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    images: Images
+    names: Sequence[str]
+    notes: list[str]  # What was skipped.
+
+
+def load_unlabelled(path: str | Path, shape: tuple[int, int, int], say: Say = quiet) -> Unlabelled:
+    """Every image of a folder, an archive, a list or an `.npz`, or one image file, prepared as for training."""
+    domain = _open_path(str(path), say, labelled=False)
+    assert domain.names is not None
+    return Unlabelled(cache.prepared(domain, np.arange(len(domain)), shape, say), domain.names, skipped_notes(domain))

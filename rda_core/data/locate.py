@@ -1,16 +1,20 @@
 """Finding a benchmark's files on this machine, and downloading the ones that may be downloaded."""
 
 import os
-import sys
+import shutil
+import socket
+import threading
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import suppress
+from fnmatch import fnmatch
 from pathlib import Path
-
-from filelock import FileLock
+from tempfile import TemporaryDirectory
 
 from rda_core.data.domain import Say
 from rda_core.errors import LabError
 from rda_core.store import home
+
+_SILENCE_SECONDS = 30
 
 
 def downloads() -> Path:
@@ -23,9 +27,10 @@ def roots() -> list[Path]:
     return [Path(given).expanduser().absolute(), downloads()] if given else [downloads()]
 
 
-def find(*names: str) -> Path | None:
-    """The first of these files or folders that exists."""
-    return next((root / name for root in roots() for name in names if (root / name).exists()), None)
+def matching(*patterns: str) -> list[Path]:
+    """The files and folders of the roots whose names match, in any case."""
+    children = (child for root in roots() if root.is_dir() for child in sorted(root.iterdir()))
+    return [child for child in children if any(fnmatch(child.name.lower(), pattern) for pattern in patterns)]
 
 
 def where_to_put(what: str) -> str:
@@ -33,11 +38,39 @@ def where_to_put(what: str) -> str:
 
 
 def download(title: str, fetch: Callable[[Path], object], by_hand: str, say: Say) -> None:
-    """Call `fetch` on the downloads folder, one process at a time."""
+    """Let `fetch` fill a scratch folder, and keep its files only if it succeeds."""
     say(f"Downloading {title}")
+    with TemporaryDirectory(prefix=".partial", dir=home.folder("downloads"), ignore_cleanup_errors=True) as name:
+        scratch = Path(name)
+        if error := _watched(fetch, scratch, lambda size: say(f"Downloading {title}: {size / 1e6:,.0f} MB")):
+            reason = " ".join(str(error).split())[:120]
+            raise LabError(f"cannot download {title} ({reason}); {where_to_put(by_hand)}") from error
+        for path in scratch.iterdir():
+            if (kept := downloads() / path.name).is_dir():
+                shutil.rmtree(kept)
+            path.replace(kept)
+
+
+def _watched(fetch: Callable[[Path], object], scratch: Path, report: Callable[[int], None]) -> Exception | None:
+    """Fetch on another thread, so that this one can report progress and be cancelled."""
+    errors: list[Exception] = []
+
+    def work() -> None:
+        try:
+            fetch(scratch)
+        except Exception as error:  # Whatever went wrong, the cure is the same.
+            errors.append(error)
+
+    patience = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(_SILENCE_SECONDS)  # Torchvision sets none, and would wait for ever.
     try:
-        with FileLock(home.folder("downloads") / ".lock"), redirect_stdout(sys.stderr):
-            fetch(downloads())
-    except (OSError, RuntimeError, EOFError) as error:
-        reason = " ".join(str(error).split())[:120]
-        raise LabError(f"cannot download {title} ({reason}); {where_to_put(by_hand)}") from error
+        thread = threading.Thread(target=work, daemon=True)
+        thread.start()
+        thread.join(2)
+        while thread.is_alive():
+            with suppress(FileNotFoundError):
+                report(sum(path.stat().st_size for path in scratch.rglob("*")))
+            thread.join(2)
+    finally:
+        socket.setdefaulttimeout(patience)
+    return errors[0] if errors else None

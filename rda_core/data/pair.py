@@ -21,3 +21,4 @@ class Pair:
     test_labels: Labels | None
     kind: Literal["grey", "colour", "photo"]  # Grey symbols, coloured symbols, or photographs; from the target alone.
     source_names: Sequence[str] | None = None  # File names, where the images came from files.
+    notes: tuple[str, ...] = ()  # What was skipped or left out on the way, a line each.
