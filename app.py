@@ -1,8 +1,9 @@
 """The dashboard's router. Start it with `rda`, or with `streamlit run app.py`."""
 
 import streamlit as st
+from starlette.middleware import Middleware
 
-from rda_core.ui import assets, frame
+from rda_core.ui import assets, frame, gate
 
 PAGES = {
     "experiment": "Experiment",
@@ -26,4 +27,5 @@ def main() -> None:
         page.run()
 
 
-app = st.App(main)  # With a script in place of main, a first link straight to a page would skip this file.
+# With a script in place of main, a first link straight to a page would skip this file.
+app = st.App(main, middleware=[Middleware(gate.Gate)])
