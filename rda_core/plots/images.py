@@ -40,7 +40,7 @@ def sheet(images: NDArray[np.uint8]) -> tuple[str, int]:
     whole = Image.new("L" if images.shape[1] == 1 else "RGB", (across * side, across * side))
     for at, image in enumerate(images):
         whole.paste(_picture(image).resize((side, side)), (at % across * side, at // across * side))
-    return _encoded(whole, "jpeg" if images.shape[-1] > _THUMBNAIL else "png"), across
+    return _encoded(whole, "png" if images.shape[1] == 1 else "jpeg"), across
 
 
 def _picture(image: NDArray[np.uint8]) -> Image.Image:
@@ -49,5 +49,5 @@ def _picture(image: NDArray[np.uint8]) -> Image.Image:
 
 def _encoded(picture: Image.Image, kind: str = "png") -> str:
     out = io.BytesIO()
-    picture.save(out, kind, compress_level=1)
+    picture.save(out, kind, compress_level=1, quality=90)
     return f"data:image/{kind};base64,{base64.b64encode(out.getvalue()).decode()}"

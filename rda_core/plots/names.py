@@ -27,6 +27,8 @@ MEANINGS = {
 }
 _SETTINGS = {
     "attack_label": "Attacker's label",
+    "relabel": "Relabel (ours)",
+    "audit": "Audit the source",
     "epsilon": "Test ε",
     "epsilon_l2": "Test ε (L2)",
     "train_epsilon": "Training ε",

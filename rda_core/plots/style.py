@@ -21,7 +21,7 @@ _CLASSES = (
     "#6cc5c9",
 )
 BLUE, GREEN, ORANGE, RED, PURPLE, GREY = "#3f90da", "#009e73", "#e69f00", "#d55e00", "#b069c9", "#8b929e"
-FAINT = "rgba(139,146,158,0.16)"
+FAINT = "rgba(139,146,158,0.12)"
 
 METRIC_COLOURS = {
     "clean_accuracy": BLUE,
@@ -65,7 +65,7 @@ def figure(title: str, reading: str, *, x: str, y: str, height: int = 360, **lay
         layout={
             "meta": {"title": title, "reading": reading},
             "height": height,
-            "margin": {"l": 10, "r": 10, "t": 36, "b": 10},
+            "margin": {"l": 10, "r": 10, "t": 36, "b": 10, "pad": 0},
             "xaxis": {"title": {"text": text.plotly(x)}, "automargin": True, "zeroline": False},
             "yaxis": {"title": {"text": text.plotly(y)}, "automargin": True, "zeroline": False},
             "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
@@ -78,6 +78,11 @@ def figure(title: str, reading: str, *, x: str, y: str, height: int = 360, **lay
 def share_axis() -> dict[str, Any]:
     """An axis from 0% to 100%."""
     return {"tickformat": ".0%", "hoverformat": ".1%", "range": [-0.03, 1.05]}
+
+
+def hatching(wanted: bool) -> dict[str, Any]:
+    """Stripes for the bar that stands for the attacker, so that colour is not its only mark."""
+    return {"shape": "/" * wanted, "fillmode": "overlay", "fgcolor": "white", "fgopacity": 0.45, "solidity": 0.2}
 
 
 def caption(made: go.Figure) -> tuple[str, str]:

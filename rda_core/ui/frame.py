@@ -15,7 +15,7 @@ def begin() -> None:
     """Called by the router before any page."""
     logo = str(assets.ROOT / "assets" / "logo.svg")
     st.set_page_config(page_icon=logo, layout="wide")
-    st.logo(logo, size="large")
+    st.logo(str(assets.ROOT / "assets" / "wordmark.svg"), size="large")
     st.session_state.setdefault("projector-on", st.query_params.get("projector") == "1")
     remember(projector="1" if projector() else None)
     st.html(f"<style>{assets.read('style.css')}{assets.read('projector.css') if projector() else ''}</style>")

@@ -18,8 +18,8 @@ def select(run_id: str | None) -> None:
     frame.remember(run=run_id, points=None, image=None)
 
 
-def current(*, or_newest: bool = True) -> StoredRun | None:
-    """The run in the address, else the one last looked at, else the newest."""
+def current(*, or_newest: bool = True, only_live: bool = False) -> StoredRun | None:
+    """The run in the address, else the one last looked at, else the newest (with `only_live`, if it is not over)."""
     run = None
     if run_id := st.query_params.get("run") or st.session_state.get("run-id"):
         try:
@@ -29,6 +29,12 @@ def current(*, or_newest: bool = True) -> StoredRun | None:
             select(None)
     elif or_newest:
         run = next(iter(access.runs()), None)
+        if (
+            run
+            and only_live
+            and (run.status not in ("queued", "running") or run.request.sweep or not access.may_steer(run))
+        ):
+            run = None
     if run:
         st.session_state["run-id"] = run.run_id
         frame.remember(run=run.run_id)
