@@ -18,6 +18,8 @@ _CHECKED_IMAGES = 256
 def export(result: Result, path: Path, stage: str | None = None) -> None:
     """Write the model with its class names and preprocessing, once the written file has given the same predictions."""
     model = result.model(stage).requires_grad_(False)
+    for weight in model.parameters():
+        weight.data = weight.contiguous()  # The file format does not keep the channels-last layout.
     images = torch.from_numpy(arrays.get(result, "test", "images")[:_CHECKED_IMAGES].copy()).float() / 255
     example = torch.zeros(2, *images.shape[1:])  # A batch of one would fix the batch size at one.
     try:
@@ -46,8 +48,8 @@ def card(result: Result, stage: str | None) -> dict[str, Any]:
             "mode": "L" if channels == 1 else "RGB",
             "size": [width, height],
             "resample": "bilinear",
-            "steps": "Apply the EXIF rotation; convert to mode; resize to size with Pillow, without cropping; "
-            "divide by 255. The model normalizes inside.",
+            "steps": "Apply the EXIF rotation; put white behind transparency; convert to mode; "
+            "resize to size with Pillow, without cropping; divide by 255. The model normalizes inside.",
         },
         "input": f"float32, (N, {channels}, {height}, {width}), in [0, 1]",
         "output": f"(N, {len(setup.classes)}) scores; their argmax indexes classes, and softmax gives the confidence",

@@ -40,6 +40,8 @@ def _run_or_sweep(wanted: str) -> StoredRun | sweeps.Sweep:
 def _entry(run: StoredRun) -> dict[str, Any]:
     try:
         request, status = run.request, run.status
+        if status == "done" and not run.scores:
+            raise LabError(f"run {run.run_id} is damaged: scores.json is missing")
         facts = {"name": request.name, "created": request.created, "sweep": request.sweep, **run.summary()}
         return {"run_id": run.run_id, "status": status, "message": queue.problem(run)} | facts
     except LabError as error:

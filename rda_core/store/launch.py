@@ -15,8 +15,9 @@ _ENVIRONMENT = ("RDA_DATA", "RDA_PLUGINS", "PYTHONPATH", "CUDA_VISIBLE_DEVICES")
 
 def detached(module: str, *arguments: str) -> None:
     """Run `python -m module` out of reach of the terminal's Ctrl-C, with its output in RDA_HOME/logs."""
-    # On Windows a hidden console, unlike none at all, keeps the child's own children from opening windows.
-    flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP if sys.platform == "win32" else 0
+    flags = 0
+    if sys.platform == "win32":  # A hidden console, unlike none, keeps the child's own children from opening windows.
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     with (home.folder("logs") / f"{module.rpartition('.')[2]}.log").open("ab") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, *arguments],
@@ -34,7 +35,9 @@ def _signature() -> str:
     """What a worker started now would be like. One that is kept warm must not outlive an upgrade or a plugin's edit."""
     code = sorted(Path(__file__).parents[1].rglob("*.py"))
     plugins = os.environ.get("RDA_PLUGINS", "").replace(",", " ").split()
-    code += [Path(file) for name in plugins if (file := getattr(sys.modules.get(name), "__file__", None))]
+    for name in plugins:
+        if file := getattr(sys.modules.get(name), "__file__", None):
+            code += sorted(Path(file).parent.glob("*.py"))  # The methods that it registers usually lie beside it.
     facts = [sys.executable, [os.environ.get(name) for name in _ENVIRONMENT], [file.stat().st_mtime for file in code]]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 

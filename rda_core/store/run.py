@@ -19,7 +19,7 @@ import secrets
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -211,14 +211,14 @@ def new_id() -> str:
 
 def anchored(experiment: Experiment) -> Experiment:
     """The same settings with absolute paths, because the worker may have been started in another folder."""
-    paths = {side: Path(getattr(experiment, side)).expanduser() for side in ("source", "target")}
-    return experiment.model_copy(
-        update={
-            side: str(path.absolute())
-            for side, path in paths.items()
-            if getattr(experiment, side) not in catalog.entries("domain") and path.exists()
-        }
-    )
+    paths = {}
+    for side in ("source", "target"):
+        name = getattr(experiment, side)
+        with suppress(OSError, RuntimeError):  # No path at all: reading the data will say so.
+            path = Path(name.strip().strip('"')).expanduser().absolute()
+            if name not in catalog.entries("domain") and (path.exists() or any(map(Path.is_file, path.parents))):
+                paths[side] = str(path)
+    return experiment.model_copy(update=paths)
 
 
 def create(
