@@ -10,6 +10,7 @@ from torch.nn import functional
 
 # Largest log zoom, log aspect ratio, rotation, shear, and two shifts (an image is 2 wide).
 GLYPH_LIMITS = (0.4, 0.15, 0.15, 0.3, 0.14, 0.14)
+GENTLE_LIMITS = (0.1, 0.05, 0.1, 0.1, 0.06, 0.06)
 ELASTIC_LIMIT = 0.1
 PHOTO_LIMITS = (0.15, 0.1, 0.0, 0.0, 0.2, 0.2)
 UNTOUCHED_SHARE = 0.15
@@ -18,7 +19,8 @@ UNTOUCHED_SHARE = 0.15
 def augment(images: Tensor, kind: str, generator: torch.Generator) -> Tensor:
     """Return a randomly changed copy of float NCHW images in [0, 1].
 
-    ``affine`` bends grey glyphs, ``tones`` also recolours them, ``photo`` flips and crops.
+    ``affine`` bends grey glyphs, ``tones`` also recolours them, ``gentle`` bends them a little, and ``photo`` flips
+    and crops.
     A share of the images stays as it is, so that a model also meets what it will be tested on.
     """
     if kind == "none":
@@ -27,6 +29,8 @@ def augment(images: Tensor, kind: str, generator: torch.Generator) -> Tensor:
         changed = _warp(images, PHOTO_LIMITS, generator, mirror=True)
     elif kind == "affine":
         changed = _warp(images, GLYPH_LIMITS, generator, elastic=ELASTIC_LIMIT)
+    elif kind == "gentle":
+        changed = _warp(images, GENTLE_LIMITS, generator, elastic=ELASTIC_LIMIT / 2)
     elif kind == "tones":
         changed = _recolour(augment(images, "affine", generator), generator)
     else:

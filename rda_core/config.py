@@ -53,6 +53,10 @@ class Experiment(BaseModel):
     clean_label: bool = _setting(
         False, "Attack", "Change no label: put the trigger on a share of the attacker's own class."
     )
+    warp_points: int = _setting(12, "Attack", "Control points across WaNet's warp; its paper has 4.", ge=2, le=64)
+    noise_mode: bool = _setting(
+        False, "Attack", "WaNet also gives as many images again a jittered warp, and leaves their labels."
+    )
     label_noise: Literal["symmetric", "pair"] = _setting(
         "symmetric", "Attack", "A corrupted label becomes any other class, or always the next one."
     )
@@ -119,7 +123,9 @@ class Experiment(BaseModel):
 
     robust_steps: int | None = _setting(None, "Robust training", "The steps of target-pgd.", ge=1, le=10**7)
     train_epsilon: float | None = _setting(None, "Robust training", "The L∞ budget in robust training.", ge=0, le=1)
-    train_attack_steps: int = _setting(5, "Robust training", "Attack steps for each batch, in the second paper's methods.", ge=1, le=1000)
+    train_attack_steps: int = _setting(
+        5, "Robust training", "Attack steps for each batch, in the second paper's methods.", ge=1, le=1000
+    )
     warmup: float = _setting(0.3, "Robust training", "The share of source training over which ε grows.", ge=0, le=1)
     contrast_weight: float = _setting(0.01, "Robust training", "λ_con, CORTrain's contrastive weight.", ge=0)
     anchor_weight: float = _setting(0.01, "Robust training", "λ_saa, the source-anchored loss's weight.", ge=0)

@@ -14,12 +14,16 @@ from rda_core.data.load import load_pair
 from rda_core.data.pair import Images, Labels, Pair
 from rda_core.defenses import partition
 from rda_core.defenses.blocks import AdaptRecipe, SourceRecipe, adapt, train_on_source
+from rda_core.defenses.cheap_blocks import CheapRecipe, fit_blocks
 from rda_core.defenses.refinement import RefineRecipe, refine
+from rda_core.defenses.relabel import RelabelRecipe, relabel
+from rda_core.defenses.target_pgd import RobustRecipe, harden
 from rda_core.evaluation import features
 from rda_core.evaluation.examiner import Examiner
 from rda_core.evaluation.metrics import TestSet
 from rda_core.evaluation.probe import Probe
 from rda_core.models.network import Network
+from rda_core.models.ridge import RidgeVote
 from rda_core.models.weights import Blueprint
 from rda_core.monitor import Monitor
 from rda_core.settle import settle
@@ -80,7 +84,7 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
     attack_class = poisoning.attack_class(settings, pair.classes)
     triggered = None if attack_class is None else poisoning.apply_trigger(settings, pair.test_images)
     test = TestSet(pair.test_images, pair.test_labels, triggered, attack_class)
-    blueprint = Blueprint(str(settings.model), pair.test_images.shape[1:], len(pair.classes), compute.device)
+    blueprint = Blueprint(str(_lone(settings).model), pair.test_images.shape[1:], len(pair.classes), compute.device)
     trainer = Trainer(
         blueprint, compute, settings.seed, monitor, Probe(run, test, settings, len(pair.classes), compute)
     )
@@ -97,10 +101,11 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
         monitor.say(f"Training: {stages.title(stage, settings)}", stage)
         return stage
 
-    baseline = settings.changed(blocks=1, partition="even", robust_training="none")
-    examiner.score("undefended", *_train_blocks(trainer, announce("undefended"), baseline, data))
+    baseline = _train_blocks(trainer, announce("undefended"), _lone(settings), data)
+    examiner.score("undefended", *baseline)
 
-    blocks = _train_blocks(trainer, announce("vote"), settings, data)
+    train_blocks = _fit_cheap_blocks if settings.model == "ridge" else _train_blocks
+    blocks = train_blocks(trainer, announce("vote"), settings, data)
     examiner.score("vote", *blocks)
     latest = blocks.adapted
 
@@ -108,8 +113,23 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
         latest = _refine(trainer, announce("refine"), settings, data, latest)
         examiner.score("refine", latest, anchors=blocks.anchors)
 
+    if settings.relabel:
+        latest = _relabel(trainer, announce("relabel"), settings, data, latest)
+        examiner.score("relabel", latest)
+
+    if settings.robust_training == "target-pgd":
+        examiner.score("robust", _harden(trainer, announce("robust"), settings, data, latest))
+
     monitor.say("Finished")
     estimate.remember(settings, *monitor.spent())
+
+
+def _lone(settings: Experiment) -> Experiment:
+    """One network with no defense. The cheap learner is a defense in itself, so a real network stands in for it."""
+    model = settings.model
+    if model == "ridge":
+        model = "convnet" if settings.student == "convnet-wide" else settings.student
+    return settings.changed(blocks=1, partition="even", robust_training="none", model=model)
 
 
 def _train_blocks(trainer: Trainer, stage: str, settings: Experiment, data: TrainingData) -> Blocks:
@@ -139,6 +159,14 @@ def _train_blocks(trainer: Trainer, stage: str, settings: Experiment, data: Trai
     return Blocks(adapted, first, first if recipe.method.frozen_source or settings.robust_training == "curda" else None)
 
 
+def _fit_cheap_blocks(trainer: Trainer, stage: str, settings: Experiment, data: TrainingData) -> Blocks:
+    def work(_: int, job: Job) -> RidgeVote:
+        model = RidgeVote(trainer.blueprint.shape, trainer.blueprint.classes).to(job.compute.device)
+        return fit_blocks(model, data.source_blocks(settings), data.target, job)
+
+    return Blocks(trainer.train(stage, CheapRecipe.of(settings), data.key, work, model="ridge", points=0), None, None)
+
+
 def _refine(trainer: Trainer, stage: str, settings: Experiment, data: TrainingData, blocks: Trained) -> Trained:
     recipe, targets = RefineRecipe.of(settings), data.target_blocks(settings)
     return trainer.train(
@@ -151,11 +179,32 @@ def _refine(trainer: Trainer, stage: str, settings: Experiment, data: TrainingDa
     )
 
 
+def _relabel(trainer: Trainer, stage: str, settings: Experiment, data: TrainingData, teacher: Trained) -> Trained:
+    recipe, student = RelabelRecipe.of(settings), replace(trainer.blueprint, model=str(settings.student))
+    return trainer.train(
+        stage,
+        recipe,
+        teacher.key,
+        lambda _, job: relabel(student.fresh(job.seed), teacher.model(), data.target, recipe, job),
+        model=student.model,
+    )
+
+
+def _harden(trainer: Trainer, stage: str, settings: Experiment, data: TrainingData, teacher: Trained) -> Trained:
+    recipe, student = RobustRecipe.of(settings), replace(trainer.blueprint, model=str(settings.student))
+
+    def work(_: int, job: Job) -> Network:
+        start = teacher.member(0) if settings.relabel else student.fresh(job.seed)
+        return harden(start, teacher.model(), data.target, recipe, job)
+
+    return trainer.train(stage, recipe, teacher.key, work, model=student.model)
+
+
 def _craft(trainer: Trainer, settings: Experiment, pair: Pair, images: Images, labels: Labels) -> Images:
     """The clean-label attacker trains a model of their own on the clean source, and crafts against that."""
     trainer.monitor.say("Crafting the clean-label poison", "poison")
     data = TrainingData.of(pair.source_images, pair.source_labels, pair.target_images, trainer)
-    recipe = SourceRecipe.read(settings.changed(blocks=1, partition="even", robust_training="none"))
+    recipe = SourceRecipe.read(_lone(settings))
     surrogate = replace(trainer, seed=settings.seed + 1).train(
         "poison",
         recipe,

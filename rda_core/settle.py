@@ -1,6 +1,7 @@
 """Filling in the settings that were left automatic. Each choice rests on the target and the class list alone,
 so that no source image can sway it."""
 
+import math
 from typing import Any
 
 from rda_core.config import Experiment
@@ -15,10 +16,12 @@ def settle(experiment: Experiment, pair: Pair) -> Experiment:
     channels, side, _ = pair.target_images.shape[1:]
     photo = pair.kind == "photo"
     epsilon = 0.031 if pair.kind != "grey" else 0.1 if experiment.target == "uci-digits" else 0.3
+    augment = {"grey": "affine", "colour": "tones", "photo": "photo"}[pair.kind]
     chosen: dict[str, Any] = {
         "image_size": side,
-        "model": "resnet18" if photo else "lenet",
-        "augment": {"grey": "affine", "colour": "tones", "photo": "photo"}[pair.kind],
+        "model": "resnet18" if photo else "convnet",
+        "augment": augment,
+        "student_augment": augment,
         "epochs": _epochs(len(pair.target_images), photo),
         "attack_label": next((name for name in ("9", "bird") if name in pair.classes), pair.classes[-1]),
         "trigger_size": min(side, max(5, round(side * 5 / 32))),
@@ -27,7 +30,9 @@ def settle(experiment: Experiment, pair: Pair) -> Experiment:
         "train_epsilon": epsilon,
         "epsilon_l2": round((0.5 / 32 if channels == 3 else epsilon * 5 / 28) * side, 3),
     } | given
-    chosen.setdefault("learning_rate", 1e-2 if experiment.optimizer != "adam" else 1e-3 if photo else 2e-3)
+    adam_rate = 8e-3 if chosen["model"] in ("convnet", "convnet-wide", "ridge") else 1e-3 if photo else 2e-3
+    chosen.setdefault("learning_rate", adam_rate if experiment.optimizer == "adam" else 1e-2)
+    chosen = _student(chosen["model"], len(pair.target_images), photo, experiment.batch_size) | chosen
     gentle = (experiment.adaptation, experiment.optimizer) == ("adda", "adam")  # ADDA collapses at higher rates.
     chosen.setdefault("adaptation_rate", 2e-4 if gentle else chosen["learning_rate"])
     chosen.setdefault("source_epochs", chosen["epochs"])
@@ -40,6 +45,20 @@ def _epochs(target_images: int, photo: bool) -> float:
     if photo:
         return 5 if target_images < 10_000 else 1
     return 8 if target_images < 5_000 else 3
+
+
+def _student(model: str, target_images: int, photo: bool, batch_size: int) -> dict[str, Any]:
+    """A pretrained student needs a few passes. One that starts from nothing needs many steps, even on few images."""
+    if photo:
+        steps = math.ceil(min(target_images, 16_000) / batch_size)
+        return {
+            "student": "resnet50" if model == "resnet50" else "resnet18",
+            "relabel_steps": 8 * steps,
+            "robust_steps": 6 * steps,
+        }
+    if target_images < 5_000:
+        return {"student": "convnet", "relabel_steps": 800, "robust_steps": 400}
+    return {"student": "convnet-wide", "relabel_steps": 2_000, "robust_steps": 3_000}
 
 
 def _check_blocks(experiment: Experiment, pair: Pair) -> None:

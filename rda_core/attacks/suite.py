@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rda_core.attacks.evasion import Ball, Objective, cross_entropy, descend, margin, paper_step, pgd, survives
+from rda_core.attacks.tone_steps import curve_of, through_curve
 from rda_core.models.network import evaluating
 
 Attack = Callable[[Tensor, Tensor], Tensor]  # (images, labels) -> adversarial images
@@ -70,7 +71,7 @@ def pgd40(model: nn.Module, ball: Ball, generator: torch.Generator) -> Attack:
 
 def stronger(model: nn.Module, ball: Ball, classes: int, generator: torch.Generator) -> list[Attack]:
     """What the suite adds to PGD-40, each from a new random start: the cross-entropy, the margin, and the margin
-    to each of the nearest classes."""
+    to each of the nearest classes. A network with a steep tone curve is first attacked through that curve."""
 
     def adaptive(objective: Objective, steps: int, images: Tensor, labels: Tensor) -> Tensor:
         start = ball.sample(images, generator)
@@ -81,7 +82,13 @@ def stronger(model: nn.Module, ball: Ball, classes: int, generator: torch.Genera
             nearest = model(images).scatter(1, labels[:, None], -torch.inf).argsort(1, descending=True)
         return adaptive(margin(labels, nearest[:, rank]), TARGETED_STEPS, images, labels)
 
+    def by_tones(objective: Callable[[Tensor], Objective], images: Tensor, labels: Tensor) -> Tensor:
+        sizes = [0.02 + 0.5 * (1 - step / TARGETED_STEPS) ** 2 for step in range(TARGETED_STEPS)]
+        return through_curve(model, images, ball.epsilon, objective(labels), sizes, generator, labels)
+
+    steep = ball.norm == "linf" and (curve := curve_of(model)) is not None and bool(curve.steepness)
     return [
+        *(partial(by_tones, objective) for objective in (cross_entropy, margin) if steep),
         lambda images, labels: adaptive(cross_entropy(labels), LONG_STEPS, images, labels),
         lambda images, labels: adaptive(margin(labels), TARGETED_STEPS, images, labels),
         *(partial(targeted, rank) for rank in range(min(TARGETS, classes - 1))),

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
+
 from rda_core import stages
 from rda_core.compute import Compute
 from rda_core.config import Experiment
-from rda_core.evaluation import features, scoring
+from rda_core.evaluation import certificate, features, scoring
 from rda_core.evaluation.metrics import TestSet
 from rda_core.monitor import Monitor
 from rda_core.store import cache, files
@@ -70,6 +72,9 @@ class Examiner:
             full=full,
             advance=lambda share: self.monitor.advance(f"{stage} scoring", share),
         )
+        certified = certificate.holds(stage, self.settings)
+        if certified:
+            arrays["radius"] = certificate.radius(torch.from_numpy(arrays["votes"]), trained.blueprint.classes).numpy()
         files.write_arrays(folder / "stage.npz", arrays | survivors)
         if model.spaces():
             embedded = features.embed(model, anchors and anchors.member, self.points, self.settings, self.compute)
@@ -80,6 +85,7 @@ class Examiner:
             members=len(arrays["votes"]),
             attack_images=len(survivors.get("attacked", ())),
             epsilon_curve=curve,
+            certified=certified,
             source_only=before,
         )
         files.write_json(folder / "score.json", score.model_dump())

@@ -1,0 +1,53 @@
+"""The nearest-neighbour graph of a set of images, and diffusion over it (Zhou et al. 2004)."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+NEIGHBOURS = 5
+
+
+def principal_axes(features: Tensor, count: int) -> Tensor:
+    """The directions of most variance, as columns, the strongest first."""
+    centred = (features - features.mean(0)).cpu().double()
+    axes: Tensor = torch.linalg.eigh(centred.T @ centred).eigenvectors
+    return axes.flip(1)[:, :count].to(features)
+
+
+def directions(features: Tensor, count: int = 96) -> Tensor:
+    """Centred features as short unit vectors, so that a dot product is a cosine."""
+    features = features.float()
+    return F.normalize((features - features.mean(0)) @ principal_axes(features, count))
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Each image is joined to its nearest neighbours, and they to it."""
+
+    ends: Tensor  # The far end of every edge, grouped by the near end.
+    starts: Tensor  # Where each image's group begins.
+    nearest: Tensor  # (N, k)
+
+    @classmethod
+    def of(cls, points: Tensor) -> "Graph":
+        count = min(NEIGHBOURS, len(points) - 1)
+        found = torch.cat([(part @ points.T).topk(count + 1).indices for part in points.split(512)])
+        nearest = found[:, 1:] if count else found
+        own = torch.arange(len(points), device=points.device).repeat_interleave(nearest.shape[1])
+        near, far = torch.cat([own, nearest.flatten()]), torch.cat([nearest.flatten(), own])
+        degrees = torch.bincount(near)
+        return cls(far[near.argsort(stable=True)], degrees.cumsum(0) - degrees, nearest)
+
+    def agreement(self, labels: Tensor) -> float:
+        """The share of edges whose ends have the same label."""
+        return float((labels[self.nearest] == labels[:, None]).float().mean())
+
+    def diffuse(self, values: Tensor, onward: float) -> Tensor:
+        """The mean of the values where a random walk stops, if after each step it goes on with chance `onward`."""
+        mixed = values
+        for _ in range(math.ceil(2 / (1 - onward))):
+            mixed = torch.lerp(values, F.embedding_bag(self.ends, mixed, self.starts, mode="mean"), onward)
+        return mixed

@@ -1,0 +1,44 @@
+"""Our robust stage: adversarial training (Madry et al. 2018) on the target, labelled by the stage before."""
+
+import numpy as np
+from torch import Tensor
+from torch.nn import functional as F
+
+from rda_core.attacks.evasion import cross_entropy
+from rda_core.attacks.tone_steps import curve_of, through_curve
+from rda_core.defenses.relabel import StudentRecipe, beliefs_of, most_confident, student_descent
+from rda_core.models.network import Classifier, Network
+from rda_core.training import Job, Samples, Step, fit
+
+KEPT = 0.98
+RAMP = 0.15  # The share of training over which ε grows.
+STEP_SIZES = (0.5, 0.5)  # Two long steps did as well as more and shorter ones, for each second spent.
+STEEPNESS = 20.0
+THRESHOLD_FROM = 0.2  # The ε from which thresholding the pixels gains more than the grey levels are worth.
+
+
+class RobustRecipe(StudentRecipe):
+    train_epsilon: float
+    robust_steps: int
+
+
+def harden(student: Network, teacher: Classifier, target: Samples, recipe: RobustRecipe, job: Job) -> Network:
+    """`student` is the relabelled model or a fresh one: never a model that has seen the source."""
+    beliefs = beliefs_of(teacher, target, job)
+    labelled = Samples(target.images, target.rows, beliefs.argmax(1).cpu().numpy())
+    chosen = labelled.take(most_confident(beliefs, KEPT).cpu().numpy())
+    if (curve := curve_of(student)) and recipe.train_epsilon >= THRESHOLD_FROM:
+        background = float(np.median(target.images[target.rows[:1000]])) / 255
+        curve.centre.fill_(0.5 + 0.15 * (background - 0.5))  # Strokes are blurred, and backgrounds flat.
+        curve.steepness.fill_(STEEPNESS)
+    gentle = "gentle" if recipe.student_augment in ("affine", "tones") else recipe.student_augment
+    batches, noise = job.batches("target", chosen, recipe.batch_size, gentle), job.generator("attack")
+
+    def loss(step: Step) -> Tensor:
+        images, labels, _ = next(batches)
+        epsilon = recipe.train_epsilon * min(1.0, (step.number + 1) / (RAMP * step.total))
+        attacked = through_curve(student, images, epsilon, cross_entropy(labels), STEP_SIZES, noise)
+        return F.cross_entropy(student(attacked), labels)
+
+    fit(student, loss, student_descent(student), job, epochs=recipe.budget, per_epoch=recipe.robust_steps)
+    return student

@@ -1,0 +1,67 @@
+"""Our networks for small images: strided convolutions with BatchNorm, which a CPU trains quickly."""
+
+import torch
+from torch import Tensor, nn
+
+from rda_core.models.layers import Flatten, Normalize
+from rda_core.models.network import Network, Shape
+
+FEATURES = 128
+MOMENTUM = 0.3  # Of BatchNorm's statistics: a small block takes few steps, so they must catch up quickly.
+
+
+class Contrast(nn.Module):
+    """An S-shaped tone curve that robust training may switch on; until then it changes nothing.
+
+    Against a large ε a network has to learn to threshold pixels, which takes long; this gives it the threshold. The
+    curve rises everywhere and has an inverse, so gradients never vanish and an attack can work on its output.
+    """
+
+    centre: Tensor
+    steepness: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.tensor(0.5))
+        self.register_buffer("steepness", torch.tensor(0.0))
+
+    def forward(self, images: Tensor) -> Tensor:
+        offset = images - self.centre
+        return self.centre + self._gain() * offset * (1 + (self.steepness * offset) ** 2).rsqrt()
+
+    def inverse(self, tones: Tensor) -> Tensor:
+        offset = (tones - self.centre) / self._gain()
+        return self.centre + offset * (1 - (self.steepness * offset) ** 2).rsqrt()
+
+    def _gain(self) -> Tensor:
+        """Keeps the output's range about 1 wide."""
+        return (1 + self.steepness**2 / 4).sqrt()
+
+
+def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn.Module]:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+    return [convolution, nn.BatchNorm2d(outputs, momentum=MOMENTUM), nn.ReLU(inplace=True)]
+
+
+def _network(shape: Shape, classes: int, width: int) -> Network:
+    layers = [
+        *_convolution(shape[0], width, 5, 2),
+        *_convolution(width, 2 * width, 3, 2),
+        *_convolution(2 * width, 2 * width, 3, 1),
+        *_convolution(2 * width, 64, 3, 2),
+    ]
+    if not all(24 < side <= 32 for side in shape[1:]):  # Other sizes do not end in 4×4 maps by themselves.
+        layers.append(nn.AdaptiveAvgPool2d(4))
+    body = nn.Sequential(Contrast(), Normalize(), *layers, Flatten())
+    neck = nn.Sequential(
+        nn.Linear(64 * 4 * 4, FEATURES, bias=False), nn.BatchNorm1d(FEATURES, momentum=MOMENTUM), nn.ReLU()
+    )
+    return Network(body, neck, nn.Linear(FEATURES, classes))
+
+
+def convnet(shape: Shape, classes: int) -> Network:
+    return _network(shape, classes, 16)
+
+
+def wide_convnet(shape: Shape, classes: int) -> Network:
+    return _network(shape, classes, 32)
