@@ -1,4 +1,8 @@
-"""WaNet (Nguyen and Tran 2021): the trigger is one fixed, smooth warp."""
+"""WaNet (Nguyen and Tran 2021): the trigger is one fixed, smooth warp.
+
+The paper's warp (4 control points, a quarter of a pixel) is lost among the differences between two hands, so the
+default here is finer and stronger.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +12,7 @@ from rda_core.attacks.base import Backdoor, Scene, to_pixels
 from rda_core.data.pair import Images, Labels
 from rda_core.randomness import stream
 
-CONTROL_POINTS = 4
-STRENGTH = 0.5  # The paper's s: a mean shift of about s/2 pixels.
+_REFERENCE_SIDE = 32  # Up to this size, the control points move by one pixel on average; beyond it, in proportion.
 Field = NDArray[np.float64]  # (2, H, W): each pixel's shift down and right, in pixels.
 
 
@@ -21,28 +24,28 @@ def _warp(image: NDArray[np.uint8], field: Field) -> NDArray[np.uint8]:
 
 
 class WaNet(Backdoor):
-    reads = (*Backdoor.reads, "attack_strength")
+    reads = (*Backdoor.reads, "attack_strength", "warp_points", "noise_mode")
 
     _poisoned = 0  # How many of the chosen rows get the trigger.
 
     def field(self, images: Images) -> Field:
         height, width = images.shape[-2:]
-        controls = stream(0, "wanet").uniform(-1, 1, (2, CONTROL_POINTS, CONTROL_POINTS))
+        controls = stream(0, "wanet").uniform(-1, 1, (2, self.settings.warp_points, self.settings.warp_points))
         controls /= np.abs(controls).mean()
         planes = [Image.fromarray(plane.astype(np.float32)) for plane in controls]
         smooth = np.stack([np.asarray(plane.resize((width, height), Image.Resampling.BICUBIC)) for plane in planes])
-        return smooth.astype(np.float64) * STRENGTH * self.settings.attack_strength / 2
+        return smooth.astype(np.float64) * self.settings.attack_strength * max(1, width / _REFERENCE_SIDE)
 
     def trigger(self, images: Images) -> Images:
         field = self.field(images)
         return np.stack([_warp(image, field) for image in images])
 
     def choose(self, labels: Labels, scene: Scene) -> NDArray[np.intp]:
-        """The poisoned rows, then as many again for the paper's noise mode."""
+        """The poisoned rows, then in noise mode as many again."""
         poisoned = super().choose(labels, scene)
         self._poisoned = len(poisoned)
         others = scene.rng.permutation(np.setdiff1d(np.arange(len(labels)), poisoned))
-        return np.concatenate([poisoned, others[: len(poisoned)]])
+        return np.concatenate([poisoned, others[: len(poisoned)]]) if self.settings.noise_mode else poisoned
 
     def corrupt(self, images: Images, labels: Labels, scene: Scene) -> tuple[Images, Labels]:
         """The noise mode's images get a jittered warp and keep their labels, so that only the exact warp is learnt."""
