@@ -26,7 +26,7 @@ def dask(tmp_path):
             (tmp_path / name).mkdir()
             command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
             command += ["--dashboard-address", "127.0.0.1:0"]
-            environment = os.environ | {"RDA_HOME": str(tmp_path / name / "home")}
+            environment = os.environ | {"RDA_HOME": str(tmp_path / name / "home"), "OMP_NUM_THREADS": "1"}
             process = processes.enter_context(subprocess.Popen(command, cwd=tmp_path / name, env=environment))
             processes.callback(process.kill)
             return process

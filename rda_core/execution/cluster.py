@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import torch
+
 from rda_core.config import Experiment
 from rda_core.data.load import load_pair
 from rda_core.data.pair import Pair
@@ -17,6 +19,7 @@ from rda_core.store.run import StoredRun, create, holding, new_id
 
 try:
     import distributed
+    from dask.system import CPU_COUNT
 except ImportError:
     raise LabError('cluster: Dask is not installed; add it with `pip install "dask[distributed]"`') from None
 
@@ -24,7 +27,7 @@ IN_FLIGHT = 64  # Runs handed to the scheduler at a time, and so the most worker
 _CONNECT_SECONDS = 10
 _LOOK_EVERY = 1.0
 _ATTEMPTS = 3
-_ONE_AT_A_TIME = threading.Lock()  # A run uses all of its worker's cores, however many threads Dask gave that.
+_ONE_AT_A_TIME = threading.Lock()  # A run fills the cores itself, however many threads Dask gave its worker.
 
 
 @contextmanager
@@ -60,7 +63,9 @@ class _Dispatcher:
     def _train(self, run: StoredRun) -> bytes:
         run.append("progress.jsonl", Progress(stage="data", message="On the cluster", fraction=0, seconds=0))
         images = self._images(run)
-        future = self._client.submit(train_here, run.request.config, images, _code(), pure=False)
+        future = self._client.submit(
+            train_here, run.request.config, images, _code(), torch.get_num_threads(), pure=False
+        )
         while True:
             with suppress(TimeoutError):
                 return bytes(future.result(timeout=_LOOK_EVERY))
@@ -87,7 +92,7 @@ def _code() -> str:
     return cache.code("training") + cache.code("scoring")
 
 
-def train_here(config: dict[str, Any], pair: Pair, code: str) -> bytes:
+def train_here(config: dict[str, Any], pair: Pair, code: str, threads: int) -> bytes:
     """What a Dask worker does: an ordinary run in its own RDA_HOME, of which it keeps only the cached stages."""
     if code != _code():
         raise LabError("cluster: a worker has another version of RDA Lab; install the same one on every machine")
@@ -100,6 +105,7 @@ def train_here(config: dict[str, Any], pair: Pair, code: str) -> bytes:
             raise Cancelled
 
     with _ONE_AT_A_TIME:
+        torch.set_num_threads(min(threads, CPU_COUNT))  # Dask sets one, and the count changes float sums.
         run = None
         try:
             with holding(run_id):
