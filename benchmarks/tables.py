@@ -25,12 +25,12 @@ class Results:
         self.measuring = measuring
 
     def row(self, label: str, measure: Callable[[], Row]) -> Row | None:
-        if label not in self._rows() and self.measuring:
+        if label not in self.rows() and self.measuring:
             row = json.loads(json.dumps(measure()), parse_float=lambda text: round(float(text), 4))
             with FileLock(home.folder("locks") / "results.lock"):
-                files.write_json(self.path, dict(sorted((self._rows() | {label: row}).items())))
+                files.write_json(self.path, dict(sorted((self.rows() | {label: row}).items())))
             print(label, row, flush=True)
-        return self._rows().get(label)
+        return self.rows().get(label)
 
     def run(self, preset: str, **settings: Any) -> Row | None:
         """The metrics of a run's stages. The row's label is the arguments of the `rda run` that repeats it."""
@@ -51,7 +51,7 @@ class Results:
         flags = (f"--{name}={value}".replace("_", "-", name.count("_")) for name, value in sorted(settings.items()))
         return self.row(" ".join([f"--preset={preset}", *flags]), measure)
 
-    def _rows(self) -> dict[str, Row]:
+    def rows(self) -> dict[str, Row]:
         return dict(files.read_json(self.path)) if self.path.exists() else {}
 
 

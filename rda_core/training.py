@@ -194,6 +194,9 @@ def _optimizer(learners: nn.Module, network: Network, descent: Descent) -> torch
     if descent.optimizer == "adam":
         return torch.optim.AdamW(groups, betas=(descent.momentum, 0.999), weight_decay=descent.weight_decay, fused=True)
     nesterov = descent.optimizer == "nesterov"
-    return torch.optim.SGD(
+    sgd = torch.optim.SGD(
         groups, momentum=descent.momentum, nesterov=nesterov, weight_decay=descent.weight_decay, fused=True
     )
+    for weight in weights:  # Fused SGD fails if a layer, such as a discriminator, gets its first gradient late.
+        sgd.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+    return sgd

@@ -3,7 +3,15 @@ import pytest
 from rda_core import Experiment
 
 # The offline pair, a few seconds of training, and a backdoor strong enough to take in that time.
-TINY = {"poison_ratio": 0.1, "blocks": 3, "model": "lenet5", "epochs": 1, "refine_epochs": 1, "attack_images": 16}
+TINY = {
+    "poison_ratio": 0.1,
+    "blocks": 3,
+    "model": "lenet5",
+    "augment": "none",
+    "epochs": 1,
+    "refine_epochs": 1,
+    "attack_images": 16,
+}
 
 
 @pytest.fixture(scope="session")
