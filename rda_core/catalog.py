@@ -76,7 +76,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
     },
     "model": {
         "lenet5": Entry("LeNet-5", "The classic network: 6 and 16 filters.", "rda_core.models.lenet:lenet5"),
-        "lenet": Entry("LeNet 20/50", "The papers' digit network: 20 and 50 filters.", "rda_core.models.lenet:lenet"),
+        "lenet": Entry("LeNet 20/50", "The first paper's network, with dropout.", "rda_core.models.lenet:lenet"),
         "mlp": Entry("MLP", "Two small dense layers, for the toy pair.", "rda_core.models.mlp:mlp"),
         "convnet": Entry("ConvNet", "Ours: four convolutions with BatchNorm.", "rda_core.models.convnet:convnet"),
         "convnet-wide": Entry(
@@ -87,6 +87,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             "Ours: ridge regression on fixed features, for the certificate's thousands of blocks.",
             "rda_core.models.ridge:RidgeVote",
         ),
+        "lenet-plain": Entry("LeNet 20/50, plain", "The second paper's network.", "rda_core.models.lenet:lenet_plain"),
         "resnet18": Entry("ResNet-18", "Pretrained on ImageNet; downloaded once.", "rda_core.models.resnet:resnet18"),
         "resnet50": Entry(
             "ResNet-50", "Pretrained on ImageNet; slow without a GPU.", "rda_core.models.resnet:resnet50"

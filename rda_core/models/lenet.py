@@ -29,9 +29,16 @@ def lenet5(shape: Shape, classes: int) -> Network:
 
 
 def lenet(shape: Shape, classes: int) -> Network:
-    """The larger LeNet of both papers' experiments: 20 and 50 filters and a 500-d feature."""
+    """The first paper's larger LeNet: 20 and 50 filters, a 500-d feature and dropout."""
     layers, width = _convolutions(shape, 20, 50, padding=0)
     neck = nn.Sequential(nn.Linear(width, 500), nn.ReLU())
     return Network(
         nn.Sequential(*layers, Dropout(), Flatten()), neck, nn.Sequential(Dropout(), nn.Linear(500, classes))
     )
+
+
+def lenet_plain(shape: Shape, classes: int) -> Network:
+    """The second paper's, which is ADDA's: the same without dropout."""
+    layers, width = _convolutions(shape, 20, 50, padding=0)
+    neck = nn.Sequential(nn.Linear(width, 500), nn.ReLU())
+    return Network(nn.Sequential(*layers, Flatten()), neck, nn.Linear(500, classes))
