@@ -77,4 +77,4 @@ def in_batches(change: Callable[[Images], Images], images: Images) -> Images:
 
 
 def to_pixels(values: NDArray[np.floating]) -> Images:
-    return np.rint(values).clip(0, 255).astype(np.uint8)
+    return np.asarray(np.rint(values).clip(0, 255), np.uint8)

@@ -75,7 +75,7 @@ def full_scale(lowest: float, highest: float, dtype: np.dtype[Any]) -> int | Non
 
 def to_bytes(values: NDArray[Any], top: int) -> NDArray[np.uint8]:
     if top == 65535:
-        return (values.clip(0, top) >> 8).astype(np.uint8)
+        return np.asarray(values.clip(0, top) >> 8, np.uint8)
     if top == 255 and values.dtype == np.uint8:
         return values
     scaled: NDArray[np.uint8] = np.rint(values.astype(np.float32) * (255 / top)).clip(0, 255).astype(np.uint8)

@@ -60,8 +60,6 @@ def skipped_notes(domain: Domain) -> list[str]:
 class Plan:
     """Which images of two domains an experiment uses, before any is resized."""
 
-    source: Domain
-    target: Domain
     classes: tuple[str, ...]
     source_rows: Rows
     source_labels: Labels
@@ -72,18 +70,7 @@ class Plan:
     notes: list[str]
 
 
-def plan(experiment: Experiment, say: Say = quiet) -> Plan:
-    source, target = open_domain(experiment.source, say), open_domain(experiment.target, say)
-    notes = [
-        f"{role}: {note}" for role, side in (("Source", source), ("Target", target)) for note in skipped_notes(side)
-    ]
-    try:
-        return _plan(experiment, source, target, notes)
-    except LabError as error:
-        raise LabError(". ".join([str(error), *notes[:2]])) from None
-
-
-def _plan(experiment: Experiment, source: Domain, target: Domain, notes: list[str]) -> Plan:
+def pair_up(experiment: Experiment, source: Domain, target: Domain) -> Plan:
     if len(source.classes) < 2:
         listed = next((name for name, _ in source.skipped if is_list(name)), None)
         cure = f"if {listed} holds them, name that file" if listed else "give class folders, an image list or an .npz"
@@ -126,8 +113,8 @@ def _plan(experiment: Experiment, source: Domain, target: Domain, notes: list[st
         "" if scored else "Target: the test images have no labels, so no accuracy will be shown",
     ]
     test_labels, shape = target_labels[test] if scored else None, target.shape(experiment.image_size)
-    notes = [*notes, *filter(None, remarks)]
-    return Plan(source, target, match.classes, rows, source_labels[rows], train, test, test_labels, shape, notes)
+    notes = list(filter(None, remarks))
+    return Plan(match.classes, rows, source_labels[rows], train, test, test_labels, shape, notes)
 
 
 def _match(experiment: Experiment, source: Domain, target: Domain) -> classes.Match:
@@ -147,20 +134,27 @@ def _match(experiment: Experiment, source: Domain, target: Domain) -> classes.Ma
 
 
 def load_pair(experiment: Experiment, say: Say = quiet) -> Pair:
-    chosen = plan(experiment, say)
-    for note in chosen.notes:
+    source, target = open_domain(experiment.source, say), open_domain(experiment.target, say)
+    skipped = [
+        *(f"Source: {note}" for note in skipped_notes(source)),
+        *(f"Target: {note}" for note in skipped_notes(target)),
+    ]
+    try:
+        plan = pair_up(experiment, source, target)
+    except LabError as error:  # An empty class, say, explains why the classes differ.
+        raise LabError(". ".join([str(error), *skipped[:3]])) from None
+    for note in (*skipped, *plan.notes):
         say(note)
-    names = chosen.source.names
     return Pair(
-        classes=chosen.classes,
-        source_images=cache.prepared(chosen.source, chosen.source_rows, chosen.shape, say),
-        source_labels=chosen.source_labels,
-        target_images=cache.prepared(chosen.target, chosen.target_rows, chosen.shape, say),
-        test_images=cache.prepared(chosen.target, chosen.test_rows, chosen.shape, say),
-        test_labels=chosen.test_labels,
-        kind=chosen.target.kind,
-        source_names=None if names is None else [names[row] for row in chosen.source_rows],
-        notes=tuple(chosen.notes),
+        classes=plan.classes,
+        source_images=cache.prepared(source, plan.source_rows, plan.shape, say),
+        source_labels=plan.source_labels,
+        target_images=cache.prepared(target, plan.target_rows, plan.shape, say),
+        test_images=cache.prepared(target, plan.test_rows, plan.shape, say),
+        test_labels=plan.test_labels,
+        kind=target.kind,
+        source_names=None if source.names is None else [source.names[row] for row in plan.source_rows],
+        notes=(*skipped, *plan.notes),
     )
 
 

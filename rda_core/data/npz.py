@@ -82,7 +82,8 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
 
 def _contents(path: Path) -> dict[tuple[str, str], _Array]:
     """The arrays by role and split: `x_train`, `train_images` and `X_train` are all ("images", "train")."""
-    arrays, found = [], {}
+    arrays: list[_Array] = []
+    found: dict[tuple[str, str], _Array] = {}
     with _opened(path) as archive:
         for member in archive.namelist():
             if member.endswith(".npy"):

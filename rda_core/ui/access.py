@@ -8,6 +8,7 @@ import streamlit as st
 
 from rda_core import catalog
 from rda_core.config import Experiment
+from rda_core.data import uploads
 from rda_core.errors import LabError
 from rda_core.plots import text
 from rda_core.store import queue
@@ -79,7 +80,7 @@ def _all_public(sweep: Sweep) -> bool:
 
 def domains() -> list[str]:
     """The sources and targets on offer. The host may also type a path."""
-    return list(catalog.entries("domain")) if is_host() else limits.domains()
+    return [*catalog.entries("domain"), *map(str, uploads.stored())] if is_host() else limits.domains()
 
 
 def check(experiment: Experiment) -> None:
