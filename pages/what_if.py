@@ -1,1 +1,28 @@
-"""The what_if page."""
+"""Vary one or two settings over a grid, or compare any runs."""
+
+import streamlit as st
+
+from rda_core.ui import access, assets, comparison, frame, linked, sweep_form, sweep_view
+
+st.html(f"<style>{assets.read('classroom.css')}</style>")
+controls = frame.header("What if", "Vary a setting and see what it changes, or compare any runs.")
+stored, host = access.sweeps(), access.is_host()
+views = {"sweeps": "Sweeps"} | ({"new": "New sweep"} if host else {}) | {"compare": "Compare runs"}
+usual = "new" if host and not stored and "sweep" not in st.query_params else "sweeps"
+left_behind = [name for name in st.query_params if name != "projector"]
+view = linked.choice(
+    controls.segmented_control, "View", "view", views, usual, resets=left_behind, label_visibility="collapsed"
+)
+frame.remember(view=view)
+
+if view == "new":
+    sweep_form.page()
+elif view == "compare":
+    comparison.page()
+elif stored:
+    sweep_view.page(stored)
+elif host:
+    st.info("No sweep is stored yet.", icon=":material/grid_on:")
+    st.button("Plan one", on_click=linked.go, kwargs={"view": "new"}, type="primary")
+else:
+    st.info("The teacher has not made a sweep yet. You can compare single runs meanwhile.", icon=":material/grid_on:")

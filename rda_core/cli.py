@@ -16,6 +16,8 @@ COMMANDS = {
     "run": "Train one experiment and print its results.",
     "sweep": "Train a grid of experiments, here or on a cluster.",
     "runs": "List, show, cancel, resume, delete, archive and import runs.",
+    "lessons": "Say whether the lessons are ready, train them, or copy them to edit.",
+    "report": "Write a run or a sweep as one HTML file.",
     "data": "Show what is read from a source and a target.",
     "predict": "Label a folder of images with a run's model.",
     "export": "Write a run's model as a file that plain PyTorch loads.",

@@ -1,0 +1,1 @@
+"""Guided lessons: text files whose conclusions are computed from stored runs."""

@@ -1,0 +1,65 @@
+"""The numbers that a lesson may name: RUN.FACT for a run's last stage, RUN.STAGE.FACT, and readings.FACT."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rda_core.config import Experiment
+from rda_core.errors import LabError
+from rda_core.lessons import median_of_means
+from rda_core.plots import arrays, certificate
+from rda_core.store.records import METRICS
+from rda_core.store.run import StoredRun
+
+READINGS = "readings"
+_COUNTS = ("source_count", "target_count", "test_count", "poison_count", "poison_edits")
+_CERTIFICATE = ("certified_accuracy", "median_radius")
+
+
+def model(name: str, runs: Mapping[str, Experiment]) -> tuple[str, str]:
+    """The run and the stage that "RUN" or "RUN.STAGE" stands for."""
+    run, _, stage = name.partition(".")
+    if run not in runs:
+        raise LabError(f"{name} names no run of this lesson; it has {', '.join(runs) or 'none'}")
+    if stage and stage not in runs[run].stages:
+        raise LabError(f"the run {run} has no stage {stage!r}; it has {', '.join(runs[run].stages)}")
+    return run, stage or runs[run].stages[-1]
+
+
+def run_behind(name: str, runs: Mapping[str, Experiment]) -> str | None:
+    """The run that a number needs, found without training. Raises LabError for a name that cannot have a number."""
+    owner, _, fact = name.rpartition(".")
+    known = (
+        median_of_means.FACTS if owner == READINGS else (*METRICS, *_COUNTS, *_CERTIFICATE, *Experiment.model_fields)
+    )
+    if not owner or fact not in known:
+        raise LabError(
+            f"{name} is not a known number; write RUN.METRIC or RUN.STAGE.METRIC, as in first.clean_accuracy"
+        )
+    return None if owner == READINGS else model(owner, runs)[0]
+
+
+def number(name: str, runs: Mapping[str, StoredRun]) -> float:
+    owner, _, fact = name.rpartition(".")
+    if owner == READINGS:
+        value = getattr(median_of_means.Sample(), fact)
+    else:
+        key, stage = model(owner, {key: run.config for key, run in runs.items()})
+        value = _of_run(runs[key], stage, fact)
+    if not isinstance(value, int | float):
+        raise LabError(f"this lesson needs {name}, but its run has no such number")
+    return value
+
+
+def _of_run(run: StoredRun, stage: str, fact: str) -> object:
+    if fact in METRICS:
+        return run.stages.get(stage, {}).get(fact)
+    if fact not in _CERTIFICATE:
+        return getattr(arrays.setup(run) if fact in _COUNTS else run.settings, fact)
+    radius, labels = arrays.optional(run, f"stage-{stage}", "radius"), arrays.optional(run, "test", "labels")
+    if radius is None or labels is None:
+        return None
+    if fact == "median_radius":
+        return int(np.median(radius))
+    right = arrays.get(run, f"stage-{stage}", "clean") == labels
+    return float(certificate.certified_share(radius, right, arrays.setup(run).poison_edits)[-1])

@@ -1,0 +1,127 @@
+"""A lesson file. Everything that can be checked without training is checked when it is read."""
+
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from rda_core.config import Experiment
+from rda_core.errors import LabError
+from rda_core.lessons import facts, formulas
+from rda_core.store.records import METRICS, POINT_KINDS
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Figure(_Part):
+    show: Literal[
+        "images", "answers", "bars", "sliders", "boundaries", "features", "votes", "epsilon", "certificate",
+        "median-of-means", "inspector",
+    ]  # fmt: skip
+    models: list[str] = Field([], max_length=8)  # Each is RUN or RUN.STAGE.
+    metrics: list[str] = Field(["clean_accuracy", "attack_success"], min_length=1)
+    kinds: list[str] = Field(["source", "target"], min_length=1)
+    setting: str = ""  # The one that a slider moves over.
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        for given, known in ((self.metrics, METRICS), (self.kinds, POINT_KINDS)):
+            if unknown := [name for name in given if name not in known]:
+                raise ValueError(f"unknown name {unknown[0]!r}; choose from {', '.join(known)}")
+        if not self.models and self.show != "median-of-means":
+            raise ValueError(f'{self.show} needs models, as in models = ["first"]')
+        if self.show == "sliders" and self.setting not in Experiment.model_fields:
+            raise ValueError('sliders need the setting that their runs differ in, as in setting = "blocks"')
+        return self
+
+
+class Answer(_Part):
+    choice: str
+    when: str = ""
+    conclusion: str
+
+
+class Step(_Part):
+    title: str
+    text: str
+    question: str
+    answers: list[Answer] = Field(min_length=2)
+    why: str = ""
+    before: list[Figure] = []
+    after: list[Figure] = []
+
+    @model_validator(mode="after")
+    def _always_has_an_outcome(self) -> Self:
+        if sum(not answer.when for answer in self.answers) != 1:
+            raise ValueError("exactly one answer must have no `when`: it is what happened if no other did")
+        return self
+
+    def outcome(self, lookup: formulas.Lookup) -> int:
+        """The first answer whose condition holds, or else the one without a condition."""
+        held = (at for at, answer in enumerate(self.answers) if answer.when and formulas.evaluate(answer.when, lookup))
+        return next(held, [answer.when for answer in self.answers].index(""))
+
+
+class Lesson(_Part):
+    title: str
+    summary: str = ""
+    settings: dict[str, Any] = {}
+    runs: dict[str, dict[str, Any]] = {}
+    steps: list[Step] = Field(min_length=1)
+
+    @cached_property
+    def experiments(self) -> dict[str, Experiment]:
+        """Without a `preset` among its settings, a run starts from the plain defaults."""
+        made = {}
+        for name, own in self.runs.items():
+            if not name.isidentifier() or name == facts.READINGS:
+                raise LabError(f"runs.{name}: give the run another name, of letters, digits and underscores")
+            settings = {key.replace("-", "_"): value for key, value in (self.settings | own).items() if key != "label"}
+            try:
+                base = Experiment.preset(settings.pop("preset")) if "preset" in settings else Experiment()
+                made[name] = base.changed(**settings)
+            except LabError as error:
+                raise LabError(f"runs.{name}: {error}") from None
+        return made
+
+    def label(self, run: str) -> str:
+        return str(self.runs[run].get("label", run))
+
+    def needs(self, step: Step) -> list[str]:
+        """The runs that a step names. Raises LabError for a formula or a name that could never work."""
+        named: list[str | None] = []
+
+        def note(name: str) -> float:
+            named.append(facts.run_behind(name, self.experiments))
+            return 1.0
+
+        for template in (step.text, step.question, step.why):
+            formulas.fill(template, note)
+        for answer in step.answers:
+            formulas.fill(answer.choice + answer.conclusion, note)
+            formulas.evaluate(answer.when or "0", note)
+        named += [facts.model(name, self.experiments)[0] for each in step.before + step.after for name in each.models]
+        return [name for name in self.experiments if name in named]
+
+
+def read(path: Path) -> Lesson:
+    where = ""
+    try:
+        lesson = Lesson.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        _ = lesson.experiments
+        for number, step in enumerate(lesson.steps, 1):
+            where = f"step {number}: "
+            lesson.needs(step)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+        raise LabError(f"{path.name}: {place}: {problem['msg'].removeprefix('Value error, ')}") from None
+    except UnicodeDecodeError:
+        raise LabError(f"{path.name}: save it as UTF-8") from None
+    except (OSError, ValueError) as error:
+        raise LabError(f"{path.name}: {where}{error}") from None
+    return lesson

@@ -1,0 +1,186 @@
+"""The lessons' charts: one point each, across several runs."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from plotly.colors import hex_to_rgb
+
+from rda_core.data import toy
+from rda_core.errors import LabError
+from rda_core.lessons.median_of_means import TRUTH, Sample
+from rda_core.plots import arrays, names, style, sweeps, text
+from rda_core.store.records import POINT_KINDS
+from rda_core.store.run import StoredRun
+
+_VIEW = (6.0, 44.0)  # Of the readings; anything larger is drawn at the right edge.
+
+
+@dataclass(frozen=True)
+class Model:
+    run: StoredRun
+    stage: str
+    label: str
+
+
+def bars(models: Sequence[Model], metrics: Sequence[str]) -> go.Figure:
+    made = style.figure(
+        " and ".join(names.METRICS[name].lower() for name in metrics).capitalize(),
+        " ".join(f"{names.METRICS[name]}: {names.MEANINGS[name]}" for name in metrics),
+        x="Model",
+        y="Share of test images",
+        height=300,
+        xaxis={
+            "tickvals": list(range(len(models))),
+            "ticktext": [_wrapped(each.label) for each in models],
+            "tickangle": 0,
+        },
+        yaxis=style.share_axis() | {"range": [0, 1.15], "tickvals": [0, 0.25, 0.5, 0.75, 1]},
+        showlegend=len(metrics) > 1,
+    )
+    for metric in metrics:
+        made.add_bar(
+            y=[model.run.stages[model.stage].get(metric) for model in models],
+            name=names.METRICS[metric],
+            marker={"color": style.METRIC_COLOURS[metric], "pattern": {"shape": "/" * (metric == "attack_success")}},
+            texttemplate="%{y:.0%}",
+            textposition="outside",
+            hovertemplate="%{y}",
+        )
+    return made
+
+
+def against_epsilon(models: Sequence[Model]) -> go.Figure:
+    made = style.figure(
+        "Accuracy under attack",
+        "The further right, the more the attacker may change each pixel. A robust model's line falls later.",
+        x="ε, the largest change to a pixel (1 is black to white)",
+        y="Accuracy under attack",
+        height=300,
+        yaxis=style.share_axis(),
+        showlegend=True,
+    )
+    for model, colour, symbol in zip(
+        models, (style.RED, style.ORANGE, style.BLUE, style.GREEN) * 2, sweeps.SYMBOLS, strict=False
+    ):
+        if (curve := model.run.scores[model.stage].epsilon_curve) is None:
+            raise LabError(
+                f"{model.label} has no curve against ε: only the first and last stages get one, with attack_images above 0"
+            )
+        line, marker = {"color": colour, "width": 3}, {"symbol": symbol, "size": 8}
+        made.add_scatter(x=curve.epsilons, y=curve.accuracies, name=text.plotly(model.label), line=line, marker=marker)
+    return made
+
+
+def plane(model: Model, kinds: Sequence[str], *, regions: bool = True, blocks: bool = False) -> go.Figure:
+    """The toy pair's points, over the regions that a model gives to each class and each block's own boundary."""
+    setup = arrays.setup(model.run)
+    if setup.shape[-1] != toy.SIDE:
+        raise LabError(f"{model.label} has no plane to draw: that needs the toy pair")
+    frame = {"range": [-0.03, 1.04], "showgrid": False, "fixedrange": True, "tickvals": [0, 0.5, 1]}
+    made = style.figure(
+        model.label if regions else "The points",
+        "The background is the model's answer at that place."
+        if regions
+        else "Colour is the label; the model gets none for the target.",
+        x="x",
+        y="y",
+        height=340,
+        xaxis=frame,
+        yaxis=frame,
+        showlegend=True,
+    )
+    if regions:
+        _regions(made, model, blocks)
+    pictures, kind, label = (arrays.get(model.run, "points", name) for name in ("images", "kind", "label"))
+    for name in kinds:
+        rows = np.flatnonzero(kind == POINT_KINDS.index(name))
+        poison = name == "poisoned source" and setup.attack_class is not None
+        colours = [style.class_colour(int(index)) for index in np.where(poison, setup.attack_class or 0, label[rows])]
+        x, y = toy.decode(pictures[rows]).T
+        symbol, outline = (
+            style.KIND_MARKERS[name],
+            {"width": 1.5 * poison + ("open" in style.KIND_MARKERS[name]), "color": style.RED},
+        )
+        marker = {"symbol": symbol, "color": colours, "size": 13 if poison else 6, "line": outline}
+        made.add_scatter(x=x, y=y, mode="markers", marker=marker, hoverinfo="skip", showlegend=False)
+        if len(rows):
+            _key(made, name, symbol, style.RED if poison else style.GREY)
+    for index, name in enumerate(setup.classes):
+        _key(made, name, "square", style.class_colour(index))
+    return made
+
+
+def _regions(made: go.Figure, model: Model, blocks: bool) -> None:
+    answers, votes = (arrays.get(model.run, f"stage-{model.stage}", name) for name in ("plane", "plane_votes"))
+    steps = math.isqrt(len(answers))
+    ticks = toy.grid(steps)[0]
+    tints = ["rgba({},{},{},0.22)".format(*hex_to_rgb(style.class_colour(index))) for index in range(2)]
+
+    def boundary(found: Any, colouring: str, line: dict[str, Any]) -> None:
+        levels = {"start": 0.5, "end": 0.5, "size": 1, "coloring": colouring}
+        look = {"colorscale": tints, "zmin": 0, "zmax": 1, "showscale": False, "showlegend": False, "hoverinfo": "skip"}
+        made.add_contour(x=ticks, y=ticks, z=found.reshape(steps, steps), contours=levels, line=line, **look)
+
+    boundary(answers, "fill", {"color": style.GREY, "width": 4})
+    for own in votes[:40] if blocks and len(votes) > 1 else ():
+        boundary(own, "none", {"color": style.PURPLE, "width": 1})
+
+
+def _key(made: go.Figure, name: str, symbol: str, colour: str) -> None:
+    marker = {"symbol": symbol, "color": colour, "size": 10}
+    made.add_scatter(x=[None], y=[None], mode="markers", name=text.plotly(name), marker=marker)
+
+
+def median_of_means(sample: Sample, *, estimates: bool = True) -> go.Figure:
+    made = style.figure(
+        "A mean against a median of means" if estimates else "The readings",
+        "Each row is a block, and each dot a reading. Arrows stand for outliers beyond the edge."
+        + " A diamond is its block's mean." * estimates,
+        x="Value",
+        y="Block",
+        height=330,
+        xaxis={"range": [_VIEW[0], _VIEW[1] + 1], "fixedrange": True},
+        yaxis={
+            "range": [0.3, sample.blocks + 0.7],
+            "showgrid": False,
+            "fixedrange": True,
+            "dtick": math.ceil(sample.blocks / 8),
+        },
+    )
+
+    def dots(name: str, values: Any, rows: Any, symbol: str, **marker: Any) -> None:
+        symbols = np.where(values > _VIEW[1], "triangle-right", symbol)
+        hover = {"customdata": values, "hovertemplate": "%{customdata:.1f}<extra></extra>"}
+        made.add_scatter(
+            x=np.minimum(values, _VIEW[1]),
+            y=rows + 1,
+            name=name,
+            mode="markers",
+            marker={"symbol": symbols, **marker},
+            showlegend=False,
+            **hover,
+        )
+
+    wild = sample.is_outlier
+    dots("Readings", sample.values[~wild], sample.block[~wild], "circle", color=style.GREY, size=5, opacity=0.7)
+    dots("Outliers", sample.values[wild], sample.block[wild], "circle", color=style.RED, size=11)
+    lines = [("Truth", TRUTH, style.GREY, "dot")]
+    if estimates:
+        colours = np.where(sample.is_spoilt, style.ORANGE, style.BLUE)
+        dots("Block means", sample.block_means, np.arange(sample.blocks), "diamond", color=colours, size=10)
+        lines += [("Mean", sample.mean, style.RED, "dash"), ("Median of means", sample.median, style.GREEN, "solid")]
+    for name, value, colour, dash in lines:
+        line = {"color": colour, "dash": dash, "width": 3}
+        made.add_scatter(
+            x=[min(value, _VIEW[1])] * 2, y=[0, sample.blocks + 1], name=f"{name}: {value:.1f}", mode="lines", line=line
+        )
+    return made.update_layout(showlegend=True)
+
+
+def _wrapped(label: str) -> str:
+    return "<br>".join(map(text.plotly, textwrap.wrap(label, 16)))

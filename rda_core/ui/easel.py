@@ -1,0 +1,119 @@
+"""The Inspector's left side: which image, and what is done to it. All of it but an upload is kept in the address."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from rda_core import sketch
+from rda_core.attacks import poisoning
+from rda_core.errors import LabError
+from rda_core.plots import arrays, images, text
+from rda_core.store.run import StoredRun
+from rda_core.ui import assets, frame, gate, linked
+
+_EDITS = ("at", "paint", "ink")
+_OFFERED = 10
+
+
+@dataclass(frozen=True)
+class Subject:
+    clean: sketch.Picture
+    triggered: sketch.Picture
+    label: int | None
+
+
+def subject(run: StoredRun) -> Subject | None:
+    """None until there is something to look at."""
+    shape, query = arrays.setup(run).shape, st.query_params
+    sources = {"test": "Test image", "upload": "Upload", "draw": "Draw"}
+    source = linked.choice(
+        st.segmented_control, "Image", "from", sources, label_visibility="collapsed", width="stretch"
+    )
+    extras: dict[str, Any] = {}
+    clean, label = None, None
+    if source == "test":
+        clean, label, extras = _test_image(run)
+    elif source == "upload":
+        clean = _upload(run)
+    else:
+        clean = sketch.drawn(ink := sketch.strokes(query.get("ink", "")), shape)
+    if clean is None:
+        return None
+
+    place = st.container()
+    stamped, patch = _with_trigger(run, clean)
+    triggered = sketch.painted(stamped, sketch.strokes(query.get("paint", "")))
+    tools = ["draw"] * (source == "draw") + ["move"] * bool(patch) + ["paint"]
+    with place:
+        _canvas(triggered, {"tools": tools, "patch": patch} | extras)
+    return None if source == "draw" and not ink else Subject(clean, triggered, label)
+
+
+def _test_image(run: StoredRun) -> tuple[sketch.Picture, int | None, dict[str, Any]]:
+    pictures, labels = arrays.get(run, "test", "images"), arrays.optional(run, "test", "labels")
+    setup, order = arrays.setup(run), np.arange(len(pictures))
+    usual = 0 if labels is None else int(np.argmax(labels != setup.attack_class))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        index = linked.number(
+            st.number_input, "Test image", "image", 0, len(pictures) - 1, usual, label_visibility="collapsed"
+        )
+        st.button(
+            "Random",
+            icon=":material/casino:",
+            on_click=lambda: frame.remember(image=np.random.default_rng().choice(order)),
+        )
+    groups = order % _OFFERED if labels is None else labels
+    offered = np.unique(groups, return_index=True)[1][:_OFFERED]
+    thumbnails = [{"index": int(at), "uri": images.data_uri(pictures[at])} for at in offered]
+    return pictures[index], None if labels is None else int(labels[index]), {"thumbnails": thumbnails}
+
+
+def _upload(run: StoredRun) -> sketch.Picture | None:
+    file = st.file_uploader("An image", max_upload_size=gate.STUDENT_UPLOAD_MEGABYTES, label_visibility="collapsed")
+    if file is None:
+        return None
+    try:
+        picture = _decoded(file.getvalue(), file.name, arrays.setup(run).shape)
+    except LabError as error:
+        st.error(text.markdown(error), icon=":material/error:")
+        return None
+    inverted = sketch.looks_inverted(picture, arrays.get(run, "test", "images"))
+    about = "Switched on by itself when the image's background is the opposite of the test images'."
+    return (
+        255 - picture if st.toggle("Swap light and dark", inverted, key=f"swap-{file.file_id}", help=about) else picture
+    )
+
+
+_decoded = st.cache_data(max_entries=64, show_spinner=False)(sketch.uploaded)
+
+
+def _with_trigger(run: StoredRun, image: sketch.Picture) -> tuple[sketch.Picture, list[int] | None]:
+    """The image with the run's trigger if that is on, and the x, y, width and height of a patch that can move."""
+    setup, settings = arrays.setup(run), run.settings
+    if setup.attack_class is None:
+        st.caption("This run has no trigger. You can still paint on the image.")
+        return image, None
+    wanted = text.markdown(setup.classes[setup.attack_class])
+    if not st.toggle(f"Trigger (the attacker wants {wanted})", True, key="trigger", bind="query-params"):
+        return image, None
+    if (patch := sketch.Patch.of(settings, setup.shape)) is None:
+        return poisoning.apply_trigger(settings, image[None])[0], None
+    corner = patch.place(st.query_params.get("at", ""), setup.shape)
+    return patch.stamp(image, corner), [*corner, *patch.opaque.shape[::-1]]
+
+
+def _canvas(picture: sketch.Picture, data: dict[str, Any]) -> None:
+    def edited() -> None:
+        edits = st.session_state["easel"].get("edits") or {}
+        frame.remember(**{name: str(edits.get(name) or "")[: sketch.MOST_CHARACTERS] or None for name in _EDITS})
+
+    def picked() -> None:
+        frame.remember(image=st.session_state["easel"].get("pick"))
+
+    side = picture.shape[-1]
+    data |= {"picture": images.data_uri(picture), "side": side, "pen": sketch.PEN, "brush": sketch.brush(side) / side}
+    data |= {"edits": {name: st.query_params.get(name, "") for name in _EDITS}, "most": sketch.MOST_CHARACTERS}
+    easel = st.components.v2.component("easel", js=assets.read("easel.js"), isolate_styles=False)
+    easel(key="easel", data=data, on_edits_change=edited, on_pick_change=picked)
