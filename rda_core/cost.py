@@ -47,9 +47,10 @@ def _unread(task: str, settings: Experiment) -> set[str]:
     first_read_by = [
         ("vote", ["blocks", "partition"]),
         ("refine", ["refinement", *_GROUPS["Refinement"]]),
-        ("relabel", ["relabel", *_GROUPS.get("Relabelling", [])]),
+        ("relabel", ["relabel", *_GROUPS["Relabelling"]]),
         (robust_from, ["robust_training", *_GROUPS["Robust training"]]),
     ]
     later = order[order.index(stage) + 1 :] if stage in order else ()
     unread = {name for reader, names in first_read_by if reader in later for name in names}
+    unread |= {"audit"}
     return unread if scoring else unread | set(_GROUPS["Evaluation"])

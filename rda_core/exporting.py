@@ -1,6 +1,8 @@
 """A run's model as one `torch.export` file, which plain PyTorch loads."""
 
 import json
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +23,10 @@ def export(result: Result, path: Path, stage: str | None = None) -> None:
     for weight in model.parameters():
         weight.data = weight.contiguous()  # The file format does not keep the channels-last layout.
     images = torch.from_numpy(arrays.get(result, "test", "images")[:_CHECKED_IMAGES].copy()).float() / 255
-    example = torch.zeros(2, *images.shape[1:])  # A batch of one would fix the batch size at one.
-    try:
-        program = torch.export.export(model, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
-    except RuntimeError as error:
-        raise LabError(f"PyTorch cannot export this model: {str(error).strip().splitlines()[0]}") from error
-    for node in program.graph.nodes:
-        node.meta.pop("stack_trace", None)  # It names this machine's folders.
+    program = _trace(model, torch.zeros(2, *images.shape[1:]))  # A batch of one would fix the batch size at one.
+    for part in program.graph_module.modules():
+        for node in part.graph.nodes if isinstance(part, torch.fx.GraphModule) else ():
+            node.meta.pop("stack_trace", None)  # It names this machine's folders.
     with appearing(path) as scratch:
         with scratch.open("wb") as file:
             torch.export.save(program, file, extra_files={CARD: json.dumps(card(result, stage), indent=1)})
@@ -36,6 +35,17 @@ def export(result: Result, path: Path, stage: str | None = None) -> None:
             for batch in (images[:1], *images.split(32)):
                 if not torch.equal(written(batch).argmax(1), model(batch).argmax(1)):
                     raise LabError("the exported model predicts differently from the run's, so it was not written")
+
+
+def _trace(model: torch.nn.Module, example: torch.Tensor) -> torch.export.ExportedProgram:
+    """The quick tracer takes `len(images)` for a constant; the strict one, which is slower, does not."""
+    trace = partial(torch.export.export, model, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
+    with suppress(RuntimeError):
+        return trace(strict=False)
+    try:
+        return trace(strict=True)
+    except RuntimeError as error:
+        raise LabError(f"PyTorch cannot export this model: {str(error).strip().splitlines()[0]}") from error
 
 
 def card(result: Result, stage: str | None) -> dict[str, Any]:

@@ -70,8 +70,8 @@ def test_the_same_command_finishes_a_stopped_sweep(tiny, home, tmp_path, capsys)
     assert len(list((home / "cache").glob("*/0000.safetensors"))) == 4 + 2  # One undefended model for each seed.
 
     figures = [run["stages"]["undefended"]["clean_accuracy"] for run in printed[:2]]
-    point = sweep.points("clean_accuracy", "undefended")[0]
-    assert point.values == {"blocks": 2}
-    assert (point.mean, point.spread) == pytest.approx((sum(figures) / 2, statistics.stdev(figures)))
+    voted = [run["metrics"]["clean_accuracy"] for run in printed[:2]]
+    assert main(["runs", "show", sweep.sweep_id]) == 0
+    assert f"{sum(voted) / 2:.1%} ± {statistics.stdev(voted) * 100:.1f}" in capsys.readouterr().out
     rows = list(csv.DictReader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines()))
     assert (len(rows), float(rows[0]["clean_accuracy"])) == (8, figures[0])

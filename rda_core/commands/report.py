@@ -24,7 +24,7 @@ def report(
     output
         The file to write, or a folder for it. By default rda-ID.html, here.
     """
-    subject = runs._run_or_sweep(run_or_sweep)
+    subject = runs.run_or_sweep(run_or_sweep)
     path = output or Path()
     if path.is_dir():
         path /= reporting.file_name(subject)

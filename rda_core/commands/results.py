@@ -24,7 +24,8 @@ def show(run: StoredRun, *, json: bool) -> None:
         return
     _table(run)
     judged, settings = verdict(run), run.settings
-    for line in (f"{judged.title}. {judged.sentence}", *judged.notes):
+    lines = [f"{judged.title}. {judged.sentence}", *judged.notes]
+    for line in lines:
         out.print(console.plain(line), soft_wrap=not out.is_terminal)
     took = f"{text.duration(outcome.seconds)} on {settings.device} in {settings.precision}"
     out.print(f"\nRun {run.run_id} took {took}.")

@@ -31,7 +31,7 @@ def lookup(wanted: str) -> StoredRun:
     return matches[0] if matches else StoredRun(wanted)
 
 
-def _run_or_sweep(wanted: str) -> StoredRun | sweeps.Sweep:
+def run_or_sweep(wanted: str) -> StoredRun | sweeps.Sweep:
     with suppress(LabError):
         return sweeps.Sweep(wanted)
     return lookup(wanted)
@@ -103,7 +103,7 @@ def list_sweeps() -> None:
 @runs.command(sort_key=2)
 def show(id: str, /, *, json: Switch = False) -> None:
     """Print a run's or a sweep's results."""
-    found = _run_or_sweep(id)
+    found = run_or_sweep(id)
     if isinstance(found, sweeps.Sweep):
         from rda_core.commands import sweep
 
@@ -127,10 +127,22 @@ def settings(
     console.print_utf8({"toml": reproduce.toml, "command": reproduce.command, "python": reproduce.python}[form](config))
 
 
-@runs.command(sort_key=4)
+@runs.command(name="audit", sort_key=4)
+def ranking(id: str, /, *, output: Output = None) -> None:
+    """Write every source image of an audited run as CSV, the most suspicious first."""
+    from rda_core.plots import audit
+
+    run = lookup(id)
+    if (found := audit.read(run)) is None:
+        raise LabError(f"run {run.run_id} has no audit; run it again with --audit, which reuses its trained stages")
+    console.note(found.verdict)
+    console.write_csv(audit.ranking(run, found), output)
+
+
+@runs.command(sort_key=5)
 def cancel(id: str, /) -> None:
     """Stop a run or a sweep. Its finished stages and blocks are kept."""
-    found = _run_or_sweep(id)
+    found = run_or_sweep(id)
     if (status := found.status) not in ("queued", "running"):
         raise LabError(f"{id} is {status}, so there is nothing to cancel")
     if isinstance(found, sweeps.Sweep):
@@ -140,13 +152,13 @@ def cancel(id: str, /) -> None:
     err.print(f"Stopping {id}.")
 
 
-@runs.command(sort_key=5)
+@runs.command(sort_key=6)
 def resume(id: str, /, *, json: Switch = False) -> None:
     """Finish an interrupted, cancelled or failed run, or a stopped sweep, in this terminal."""
     from rda_core.commands import progress, results, sweep
     from rda_core.execution.runner import execute
 
-    found = _run_or_sweep(id)
+    found = run_or_sweep(id)
     if isinstance(found, sweeps.Sweep):
         sweep.finish(found, json=json)
         return
@@ -160,10 +172,10 @@ def resume(id: str, /, *, json: Switch = False) -> None:
     results.show(found, json=json)
 
 
-@runs.command(sort_key=6)
+@runs.command(sort_key=7)
 def delete(id: str, /, *more: str, yes: Annotated[Switch, Parameter(alias="-y")] = False) -> None:
     """Delete runs, or sweeps with all their runs. No other run is harmed."""
-    doomed = [_run_or_sweep(each) for each in (id, *more)]
+    doomed = [run_or_sweep(each) for each in (id, *more)]
     count = sum(len(each.cells) if isinstance(each, sweeps.Sweep) else 1 for each in doomed)
     if not yes:
         console.confirm(f"Delete {text.count(count, 'run')} for good?")
@@ -175,7 +187,7 @@ def delete(id: str, /, *more: str, yes: Annotated[Switch, Parameter(alias="-y")]
     err.print(f"Deleted {text.count(count, 'run')}. `rda runs clean` also frees the cached stages.")
 
 
-@runs.command(name="archive", sort_key=7)
+@runs.command(name="archive", sort_key=8)
 def pack(id: str, /, *, output: Output = None) -> None:
     """Write a finished run as one zip file, by default ID.zip."""
     run = lookup(id)
@@ -184,7 +196,7 @@ def pack(id: str, /, *, output: Output = None) -> None:
     out.print(f"Wrote {output} ({text.size(output.stat().st_size)}). It holds the test images and some source images.")
 
 
-@runs.command(name="import", sort_key=8)
+@runs.command(name="import", sort_key=9)
 def unpack(file: Path, /, *, json: Switch = False) -> None:
     """Add the run in an archive to this machine's runs, and print its id."""
     console.print_id(archive.unpack(file), json=json)

@@ -12,11 +12,9 @@ from rda_core.commands import console, progress, settings
 from rda_core.commands.console import err, out
 from rda_core.errors import Cancelled, LabError
 from rda_core.execution import sweeping
-from rda_core.plots import names, text
-from rda_core.plots.tables import Table
+from rda_core.plots import grid, names, text
+from rda_core.plots.sweeps import every_run, main_metrics
 from rda_core.store import queue, sweeps
-
-_COLUMNS = ("clean_accuracy", "poison_accuracy", "attack_success", "robust_accuracy")
 
 
 def sweep(
@@ -49,11 +47,11 @@ def sweep(
     dry_run
         Only say how long it would take.
     """
-    base, grid = settings.experiment(file, preset, flags), _parse(vary)
-    experiments = sweeps.plan(base, grid)
+    base, values = settings.experiment(file, preset, flags), _parse(vary)
+    experiments = sweeps.plan(base, values)
     progress.announce(text.count(len(experiments), "run"), cost.of(experiments, console.note).seconds)
     if not dry_run:
-        finish(sweeps.record(base, grid, name=name, cluster=cluster), json=json, output=output)
+        finish(sweeps.record(base, values, name=name, cluster=cluster), json=json, output=output)
 
 
 def finish(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> None:
@@ -81,40 +79,35 @@ def finish(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> N
 
 
 def show(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> None:
-    if output and (rows := stored.rows()):
-        console.write_csv(Table(list(rows[0]), [list(row.values()) for row in rows]), output)
+    if output:
+        console.write_csv(every_run(stored), output)
     if json:
         console.print_json([run.summary() for cell in stored.cells if (run := cell.run) and run.status == "done"])
         return
-    columns = {metric: stored.points(metric) for metric in _COLUMNS}
-    columns = {metric: points for metric, points in columns.items() if any(point.samples for point in points)}
-    places = stored.points(_COLUMNS[0])
-    console.table(
-        [*stored.axes, *(names.METRICS[metric] for metric in columns), "Runs"],
-        (
+    found = grid.of(stored)
+    for stage in dict.fromkeys([found.usual_stage, *found.stages[-1:]]):
+        metrics = main_metrics(found, stage)
+        rows = (
             [
-                *("auto" if value is None else value for value in place.values.values()),
-                *(_figure(points[index]) for points in columns.values()),
-                f"{sum(cell.status == 'done' for cell in place.cells)}/{len(place.cells)}",
+                *map(grid.value_name, found.axes, place),
+                *(found.at(place, metric, stage) for metric in metrics),
+                f"{len(found.finished.get(place, ()))}/{found.seeds}",
             ]
-            for index, place in enumerate(places)
-        ),
-        left=len(stored.axes),
-    )
-    spread = ": the mean ± the standard deviation over seeds" if len(stored.vary.get("seed", ())) > 1 else ", one seed"
-    out.print(f"\nEach run's last stage{spread}. Sweep {stored.sweep_id}.")
-
-
-def _figure(point: sweeps.Point) -> str:
-    return text.percent(point.mean) + ("" if point.spread is None else f" ± {point.spread * 100:.1f}")
+            for place in found.places
+        )
+        out.print(f"\nStage: {grid.STAGES[stage]}", style="bold")
+        headers = [*map(names.setting, found.axes), *(names.METRICS[metric] for metric in metrics), "Seeds"]
+        console.table(headers, rows, left=len(found.axes))
+    spread = "Means ± standard deviations over seeds" if found.seeds > 1 else "One seed"
+    out.print(f"\n{spread}. Sweep {stored.sweep_id}.")
 
 
 def _parse(vary: Sequence[str]) -> dict[str, list[str]]:
-    grid: dict[str, list[str]] = {}
+    parsed: dict[str, list[str]] = {}
     for each in vary:
         name, _, values = each.partition("=")
         name = name.strip().replace("-", "_")
-        if name in grid:
+        if name in parsed:
             raise LabError(f"vary: {name} is given twice; list all its values once, as in {name}=1,2")
-        grid[name] = [value.strip() for row in csv.reader(values.splitlines()) for value in row if value.strip()]
-    return grid
+        parsed[name] = [value.strip() for row in csv.reader(values.splitlines()) for value in row if value.strip()]
+    return parsed

@@ -7,12 +7,12 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:  # NumPy loads on first use: it would be a quarter of the time that `rda runs` takes.
+    from numpy.typing import NDArray
 
-Arrays = dict[str, NDArray[Any]]
+Arrays = dict[str, "NDArray[Any]"]
 
 
 @contextmanager
@@ -36,13 +36,17 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any] | None]) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, "NDArray[Any] | None"]) -> None:
     """Write an `.npz`, leaving out the arrays that are None."""
+    import numpy as np
+
     with appearing(path) as scratch:
         np.savez(scratch, allow_pickle=False, **{name: array for name, array in arrays.items() if array is not None})
 
 
 def read_arrays(path: Path) -> Arrays:
+    import numpy as np
+
     with np.load(path) as archive:
         return dict(archive)
 

@@ -6,7 +6,6 @@ A sweep is RDA_HOME/sweeps/ID/sweep.json. Cell number N is the ordinary run ID-N
 import itertools
 import math
 import shutil
-import statistics
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -56,17 +55,6 @@ class Cell:
     def status(self) -> Status | None:
         run = self.run
         return run.status if run else None
-
-
-@dataclass(frozen=True)
-class Point:
-    """One metric at one place of the grid, over the seeds that have it so far."""
-
-    values: dict[str, Any]
-    mean: float | None
-    spread: float | None  # The sample standard deviation; None below two seeds.
-    samples: dict[str, float]  # Each finished run's id and figure.
-    cells: list[Cell]
 
 
 class Sweep:
@@ -122,24 +110,6 @@ class Sweep:
             for cell in self.cells
             for stage, metrics in _stages(cell).items()
         ]
-
-    def points(self, metric: str, stage: str | None = None) -> list[Point]:
-        """A metric at every place of the grid. Without a stage, each run's last."""
-        places: dict[tuple[Any, ...], list[Cell]] = {}
-        for cell in self.cells:
-            places.setdefault(tuple(cell.values[axis] for axis in self.axes), []).append(cell)
-        points = []
-        for place, cells in places.items():
-            samples = {}
-            for cell in cells:
-                stages = _stages(cell)
-                figure = stages.get(stage or next(reversed(stages), ""), {}).get(metric)
-                if figure is not None:
-                    samples[cell.run_id] = figure
-            mean = statistics.fmean(samples.values()) if samples else None
-            spread = statistics.stdev(samples.values()) if len(samples) > 1 else None
-            points.append(Point(dict(zip(self.axes, place, strict=True)), mean, spread, samples, cells))
-        return points
 
     def prepare(self, cell: Cell) -> StoredRun:
         """The cell's run, made if it is missing, and made anew if it is damaged."""
