@@ -32,8 +32,10 @@ class Experiment(BaseModel):
         "standard", "Data", "The target's own test split, a 50/50 split, or a part of its training split for tuning."
     )
     image_size: int | None = _setting(None, "Data", "The side that images are resized to.", ge=2, le=512)
-    class_sets: Literal["equal", "shared", "source"] = _setting(
-        "equal", "Data", "Require equal class sets, keep the shared classes only, or keep all of the source's."
+    class_sets: Literal["equal", "shared", "source", "unlabelled"] = _setting(
+        "equal",
+        "Data",
+        "Require equal class sets, keep the shared classes, keep all of the source's, or ignore the target's labels.",
     )
     rename_classes: str = _setting(
         "", "Data", 'Names that mean the same class, as in "automobile=car, puppy=dog".', max_length=100_000

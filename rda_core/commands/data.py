@@ -43,7 +43,7 @@ def data(
     target_split
         As for `rda run`: standard, half or validation.
     class_sets
-        As for `rda run`: equal, shared or source.
+        As for `rda run`: equal, shared, source or unlabelled.
     rename_classes
         As for `rda run`, such as "automobile=car, puppy=dog".
     samples

@@ -19,12 +19,12 @@ def printable(name: str) -> str:
 
 def tidy(name: str) -> str:
     """Spreadsheets and float arrays write the label 3 as 3.0."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(printable(name).split()))
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", re.sub(r"[\s\x00-\x1f]+", " ", printable(name)).strip())
 
 
 def identity(name: str) -> str:
     """Equal for two spellings of one name. Single letters keep their case, as "A" and "a" may be two classes."""
-    name = tidy(name)
+    name = unicodedata.normalize("NFKC", tidy(name))
     if name.isdecimal():
         return name.lstrip("0") or "0"
     return name if len(name) == 1 else name.casefold().replace("_", " ")
@@ -97,6 +97,8 @@ def match(source: Sequence[str], target: Sequence[str], class_sets: str, renames
     difference = "; ".join(f"only the {side} has {some(names)}" for side, names in sides.items() if names)
     if difference and (class_sets == "equal" or not shared):
         cures = "set class_sets to shared, or " if len(shared) > 1 else ""
+        if not shared:
+            cures = "set class_sets to unlabelled if the target's are not classes at all, or "
         example = f"{only_source[0]}={only_target[0]}" if only_source and only_target else "old=new"
         if _shifted(source, target):
             cures, example = "the numbers seem shifted: ", f"{source[0]}={target[0]},{source[1]}={target[1]},…"

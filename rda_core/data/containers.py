@@ -22,7 +22,16 @@ from rda_core.errors import LabError
 from rda_core.store.files import Arrays
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError)
+DAMAGE = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    UnicodeError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+)
 _MAX_ENTRIES = 2 * limits.MAX_IMAGES  # A Mac's archive holds a second file beside each image.
 Contents = Iterator[tuple[int, bytes | Unreadable]]
 
@@ -203,6 +212,10 @@ class Tar(Archive):
                     places[entry.name] = entry.offset_data, entry.size
                 place = places.get(entry.linkname if entry.islnk() else entry.name, (-1, entry.size))
                 yield entry.name + ("/" if entry.isdir() else ""), *place
+            assert archive.fileobj is not None
+            archive.fileobj.seek(archive.offset)  # tarfile takes a broken header for the end, and skips the checksum.
+            if set(archive.fileobj.read(2**20)[: tarfile.BLOCKSIZE]) != {0}:
+                raise tarfile.ReadError("it breaks off")
 
     def _read(self, places: Iterable[tuple[int, int]]) -> Iterator[bytes | Unreadable]:
         with tarfile.open(self.path) as archive:

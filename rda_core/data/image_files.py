@@ -12,7 +12,7 @@ from rda_core.data import cache, classes, layout, limits, lists
 from rda_core.data.containers import Container, Contents, open_path
 from rda_core.data.decode import Unreadable, decode, is_image
 from rda_core.data.domain import Domain, Rows, Say
-from rda_core.data.listing import SYSTEM_FILE, Item, Listing, held_out
+from rda_core.data.listing import EMPTY_CLASS, SYSTEM_FILE, Item, Listing, held_out
 from rda_core.data.pair import Labels
 from rda_core.data.pixels import Picture
 from rda_core.data.survey import suited, survey
@@ -77,7 +77,7 @@ def _domain(container: Container, listing: Listing, prefix: str, where: str, say
     items = [listing.items[row] for row in good]
     problems = [(listed[row], str(why)) for row, why in zip(index["failed"], index["reasons"], strict=True)]
     emptied = {item.label for item in listing.items} - {item.label for item in items} - {""}
-    problems += [(label, "an empty class: none of its images could be read") for label in sorted(emptied)]
+    problems += [(label, f"{EMPTY_CLASS}: none of its images could be read") for label in sorted(emptied)]
     skipped = [(classes.printable(name.removeprefix(prefix)), why) for name, why in problems + listing.skipped]
     if not items:
         cause = next((f" ({name}: {why})" for name, why in skipped if why != SYSTEM_FILE), "")

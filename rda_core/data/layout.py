@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from rda_core.data.containers import is_system_file
 from rda_core.data.decode import is_image, why_not_image
-from rda_core.data.listing import SYSTEM_FILE, Item, Listing, split_named
+from rda_core.data.listing import EMPTY_CLASS, SYSTEM_FILE, Item, Listing, split_named
 from rda_core.errors import LabError
 
 
@@ -103,7 +103,7 @@ def _read_classes(node: _Node, split: str, listing: Listing, where: str, known: 
     listing.skipped += [(name, "outside the class folders") for name in node.images]
     for label, folder in node.folders.items():
         if not folder.count and label not in known:
-            listing.skipped.append((folder.path, "an empty class"))
+            listing.skipped.append((folder.path, EMPTY_CLASS))
         own_splits = {} if split else _splits(folder)
         for name in folder.everything():
             below = name.removeprefix(folder.path).partition("/")[0]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SYSTEM_FILE = "a hidden or system file"
+EMPTY_CLASS = "an empty class"
 TRAIN_NAMES = ("train", "training")
 TEST_NAMES = ("test", "testing")
 VALIDATION_NAMES = ("val", "valid", "validation", "dev", "eval")

@@ -22,6 +22,7 @@ _TITLES = {  # In order of preference.
 }
 _ROW_NUMBERS = ("", "id", "index", "unnamed0")
 _PATH_THEN_REST = re.compile(rf'"?(.+?\.(?:{"|".join(EXTENSIONS)}))"?(?:\s+(.*))?', re.IGNORECASE)
+_LOST_VALUE = re.compile(r"nan|#?n/a|#[a-z/0]+[!?]", re.IGNORECASE)  # As pandas and spreadsheets write one.
 _SAMPLE = 200
 Row = tuple[int, list[str]]  # The line's number, and its cells.
 
@@ -58,6 +59,8 @@ def read_list(container: Container, name: str) -> Listing:
             listing.skipped.append((f"line {number}", "it names no image"))
         elif (found := resolve(path)) is None:
             listing.skipped.append((path, f"not found (line {number})"))
+        elif _LOST_VALUE.fullmatch(label):
+            raise LabError(f"{where}, line {number}: the label of {path} is {label}; correct it, or leave it empty")
         elif split and not split_named(split):
             raise LabError(f"{where}, line {number}: the split {split!r} is not train, validation or test")
         elif any(cells[width:]):

@@ -1,9 +1,10 @@
 """From an experiment's settings to the images that it trains and is scored on."""
 
 import difflib
+import errno
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from rda_core.data import cache, classes, limits, splits
 from rda_core.data.containers import is_archive
 from rda_core.data.domain import UNLABELLED, Domain, Rows, Say, quiet
 from rda_core.data.image_files import read_files
-from rda_core.data.listing import SYSTEM_FILE
+from rda_core.data.listing import EMPTY_CLASS, SYSTEM_FILE
 from rda_core.data.lists import is_list
 from rda_core.data.npz import read_npz
 from rda_core.data.pair import Images, Labels, Pair
@@ -40,7 +41,9 @@ def _open_path(name: str, say: Say, labelled: bool) -> Domain:
         if name.strip(' "') and (path.exists() or any(map(is_archive, path.parents))):
             is_npz = path.suffix.lower() == ".npz" and path.is_file()
             return read_npz(path, say) if is_npz else read_files(path, say, labelled)
-    except (PermissionError, NotADirectoryError, RuntimeError) as error:
+    except (OSError, RuntimeError) as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:  # The cache's disk, not the data.
+            raise
         raise LabError(f"cannot read {name}: {error}") from None
     close = difflib.get_close_matches(name.lower(), catalog.entries("domain"), n=1)
     hint = f"did you mean {close[0]}?" if close else "`rda data` lists the built-in ones"
@@ -53,7 +56,8 @@ def skipped_notes(domain: Domain) -> list[str]:
     for name, reason in domain.skipped:
         if reason != SYSTEM_FILE:
             by_reason[reason.partition(":")[0].partition(" (")[0]].append(name)
-    return [f"skipped {classes.some(names, 5)} ({reason})" for reason, names in by_reason.items()]
+    reasons = sorted(by_reason, key=lambda reason: reason != EMPTY_CLASS)
+    return [f"skipped {classes.some(by_reason[reason], 5)} ({reason})" for reason in reasons]
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,8 @@ def pair_up(experiment: Experiment, source: Domain, target: Domain) -> Plan:
         raise LabError(f"source: {experiment.source} needs labels of two classes or more; {cure}")
     if (experiment.image_size or target.side) < min(target.side, limits.MIN_SIDE):
         raise LabError(f"image_size: should be at least {limits.MIN_SIDE}, not {experiment.image_size}")
+    if experiment.class_sets == "unlabelled":
+        target = replace(target, classes=(), labels=np.full_like(target.labels, UNLABELLED), folder_names=None)
     match = _match(experiment, source, target)
     source_labels, target_labels = np.append(match.source, UNLABELLED), np.append(match.target, UNLABELLED)
     source_labels, target_labels = source_labels[source.labels], target_labels[target.labels]

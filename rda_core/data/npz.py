@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
             yield archive
     except LabError:
         raise
-    except (*DAMAGE, ValueError) as error:
+    except (*DAMAGE, ValueError, TokenError, SyntaxError) as error:
         raise LabError(f"{path} is damaged or is not an .npz ({error})") from None
 
 

@@ -25,6 +25,7 @@ _CLASS_SETS = {
     "equal": "They must be the same",
     "shared": "Keep the shared classes only",
     "source": "Keep all of the source's classes",
+    "unlabelled": "Ignore the target's labels",
 }
 
 
