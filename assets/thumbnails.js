@@ -2,11 +2,14 @@
 // places when the chart is redrawn. A point's customdata is [sheet, tile]; a sheet is a square picture of tiles.
 const SIDE = 96;
 const lastSeen = new Map();
+const met = new WeakSet();
+let newest = null; // Streamlit keeps the old chart on the page until the new one is drawn.
 
 export default function ({ data, parentElement }) {
   const host = parentElement.closest(`.st-key-${data.container}`);
   const card = Object.assign(document.createElement("div"), { className: "rda-thumbnail", hidden: true });
   document.body.append(card);
+  let chart = null;
 
   const hide = () => (card.hidden = true);
   const reveal = ({ points: [point], event }) => {
@@ -28,7 +31,7 @@ export default function ({ data, parentElement }) {
 
   const glide = () => {
     const still = matchMedia("(prefers-reduced-motion: reduce)").matches;
-    for (const dot of host.querySelectorAll(".scatterlayer path.point")) {
+    for (const dot of chart.querySelectorAll(".scatterlayer path.point")) {
       const { data: id, x, y } = dot.__data__;
       const place = dot.getAttribute("transform");
       if (!id || !place) continue;
@@ -41,12 +44,15 @@ export default function ({ data, parentElement }) {
   };
 
   const hooks = { plotly_hover: reveal, plotly_unhover: hide, plotly_afterplot: glide };
-  let chart = null;
+  const detach = () => Object.entries(hooks).forEach(([name, hook]) => chart?.removeListener?.(name, hook));
   const attach = () => {
-    const found = host.querySelector(".js-plotly-plot");
-    if (!found?.on || found === chart) return;
-    chart = found;
-    for (const [name, hook] of Object.entries(hooks)) chart.on(name, hook);
+    for (const found of host.querySelectorAll(".js-plotly-plot")) {
+      if (found.on && !met.has(found)) met.add((newest = found));
+    }
+    if (newest === chart || !newest?.on || !host.contains(newest)) return;
+    detach();
+    chart = newest;
+    Object.entries(hooks).forEach(([name, hook]) => chart.on(name, hook));
     hide();
     glide();
   };
@@ -57,7 +63,7 @@ export default function ({ data, parentElement }) {
   const stop = () => {
     observer.disconnect();
     card.remove();
-    for (const [name, hook] of Object.entries(hooks)) chart?.removeListener?.(name, hook);
+    detach();
   };
   parentElement.stopThumbnails?.(); // New data calls this function again, without the last call's clean-up.
   parentElement.stopThumbnails = stop;

@@ -30,7 +30,9 @@ def show_run(run: StoredRun) -> None:
         summary.stage_table(run)
 
 
-def launcher(planned: preview.Plan | None) -> bool:
+def launcher(planned: preview.Plan | None, *, under_way: bool) -> bool:
+    if under_way:
+        return st.button("Training…", key="train", width="stretch", disabled=True)
     sure = planned is not None
     if planned and planned.seconds > preview.LONG_RUN:
         st.warning(
@@ -50,6 +52,7 @@ run = picker.current(only_live=True)
 picker.menu(controls, run)
 draft = form.current(run)
 unchanged = run is not None and (run.status == "damaged" or draft.matches(run.config))
+live = run is not None and run.status in monitor.LIVE
 form.remember(None if unchanged or (run is None and draft == form.Draft()) else draft)
 
 with st.container(key="bench"):
@@ -61,7 +64,7 @@ with left, st.container(border=True):
     with top:
         with frame.guarded():
             planned = preview.plan(draft.experiment())
-        if launcher(planned):
+        if launcher(planned, under_way=unchanged and live):
             with frame.guarded():
                 picker.select(access.launch(draft.experiment(), st.session_state.get("run-name", "")).run_id)
                 st.session_state["run-name"] = ""
@@ -71,13 +74,13 @@ with left, st.container(border=True):
     form.other_controls(draft, planned.settings if planned else None)
 
 with right:
-    if run and (unchanged or run.status in monitor.LIVE):
+    if run and (unchanged or live):
         with frame.guarded():
             show_run(run)
     if planned:
         with st.container(border=True):
             st.html(results.stages_html(planned.settings))
             preview.images(planned)
-    if run and not unchanged and run.status not in monitor.LIVE:
+    if run and not unchanged and not live:
         show.heading("The run before", "These results belong to the settings as they were. Train to see the new ones.")
         show_run(run)

@@ -164,7 +164,7 @@ def _dots(
         "unselected": {"marker": {"opacity": 0.13}},
         "marker": {
             "symbol": style.KIND_MARKERS[about[0][0]],
-            "size": 6,
+            "size": 6 if len(points) > 140 else 8,
             "opacity": 0.8,
             "color": group[points],
             "colorscale": [[index / last, colour] for index, (_, colour) in key.items()],

@@ -85,11 +85,11 @@ def headline_html(run: StoredRun) -> str:
             f'<i><i style="width:{value:.1%};background:{style.METRIC_COLOURS[metric]}"></i></i></li>'
             for stage, value in values.items()
         )
-        aside = budget_words(settings) if metric in _ATTACKED else "lower is better" * (metric == "attack_success")
+        aside = budget_words(settings) if metric in _ATTACKED else "low is good" * (metric == "attack_success")
         cards.append(
             f'<section title="{html.escape(names.MEANINGS[metric])}"><h4>{names.METRICS[metric]} <small>{aside}</small>'
             f"</h4><ul>{rows}</ul>"
-            f"<p>{text.count(images, 'image')}; 95% interval {low * 100:.1f}–{high:.1%}</p></section>"
+            f"<p>{text.count(images, 'image')}; <span>95% interval {low * 100:.1f}–{high:.1%}</span></p></section>"
         )
     return f'<div class="rda-cards">{"".join(cards)}</div>'
 

@@ -51,7 +51,7 @@ def vote_map(
         "Who voted for what",
         f"Each column is {'a triggered' if triggered else 'an untouched'} test image; colour is the class voted for. "
         + ("Each row is a block. " if each else f"The {blocks:,} votes of a column are sorted, so height is share. ")
-        + "A column of one colour is unanimous. Click a column to see its image.",
+        + "Click a column for its votes.",
         x=f"{'Predicted' if labels is None else 'True'} class ({len(images):,} of {len(counted.winner):,} test images)",
         y="Block" if each else "Share of the blocks",
         height=340,
@@ -88,17 +88,16 @@ def vote_map(
     for index, name in enumerate(names if len(names) <= _MOST_IN_LEGEND else ()):
         made.add_bar(x=[None], y=[None], name=text.plotly(name), marker_color=style.class_colour(index))
     for place in np.flatnonzero(images == marked):
-        made.add_shape(
-            type="rect", x0=place - 0.6, x1=place + 0.6, y0=edges[0], y1=rows, line={"color": "#e0218a", "width": 3}
-        )
-    return made.update_layout(barmode="overlay", legend={"itemclick": False, "itemdoubleclick": False})
+        for sign, y, anchor in (("▼", 1, "bottom"), ("▲", 0, "top")):
+            made.add_annotation(x=place, y=y, yref="paper", yanchor=anchor, text=sign, showarrow=False, borderpad=0)
+    return made.update_layout(barmode="overlay", legend={"y": 1.06, "itemclick": False, "itemdoubleclick": False})
 
 
 def image_votes(run: StoredRun, stage: str, image: int) -> go.Figure:
     setup = arrays.setup(run)
     counts = {"Untouched": tally.of(run, stage).by_image[image]}
     if setup.attack_class is not None:
-        counts["With the trigger"] = tally.of(run, stage, triggered=True).by_image[image]
+        counts["Triggered"] = tally.of(run, stage, triggered=True).by_image[image]
     shown = np.sort(np.argsort(-np.sum(list(counts.values()), axis=0), kind="stable")[:_MOST_IN_LEGEND])
     made = style.figure(
         f"The votes on image {image}",

@@ -52,9 +52,9 @@ def main_controls(draft: Draft) -> None:
         help="\n\n".join(f"**{name}**: {about}" for name, about in known.items()),
     )
     with st.grid(2, min_column_width=130):
-        for side, label in (("source", "Source (labelled)"), ("target", "Target (unlabelled)")):
+        for side in ("source", "target"):
             options = list(dict.fromkeys([*access.domains(), values[side]]))
-            arguments = _bound(draft, side, "main") | {"label": label}
+            arguments = _bound(draft, side, "main")
             st.selectbox(options=options, format_func=_domain, accept_new_options=access.is_host(), **arguments)
         control(draft, "attack")
         _slider(draft, "poison_ratio", _RATIOS, disabled="poison_ratio" in draft.hidden())

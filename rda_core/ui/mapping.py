@@ -21,10 +21,12 @@ def request(run: StoredRun, method: str, block: int | None = None) -> str:
     """Start on the run's missing maps, unless the method is busy, so ask again. Gives any failure's cause."""
     job = (run.folder, method, block)
     with _lock:
-        if method not in _busy and job not in _failures and projections.missing(run, method, block):
+        if job in _failures:
+            return _failures[job]
+        if method not in _busy and projections.missing(run, method, block):
             _busy.add(method)
-            threading.Thread(target=_see_through, args=(job,), daemon=True).start()
-        return _failures.get(job, "")
+            threading.Thread(target=_see_through, args=(job,), name="mapping", daemon=True).start()
+    return ""
 
 
 def forget_failures() -> None:

@@ -57,7 +57,7 @@ def menu(place: Any, run: StoredRun | None) -> None:
         placeholder="Open an earlier run",
         required=True,
         label_visibility="collapsed",
-        width=420,
+        width=480,
     )
 
 

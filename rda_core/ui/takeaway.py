@@ -15,6 +15,8 @@ from rda_core.store import archive
 from rda_core.store.run import StoredRun
 from rda_core.ui import access, frame, show
 
+_RDA = "from rda_core.cli import main; raise SystemExit(main())"
+
 
 def panel(run: StoredRun) -> None:
     _settings(run)
@@ -61,7 +63,7 @@ def _model(run: StoredRun) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.pt2")
         ended = subprocess.run(
-            [sys.executable, "-P", "-m", "rda_core", "export", "--output", str(path), "--", run.run_id],
+            [sys.executable, "-P", "-c", _RDA, "export", "--output", str(path), "--", run.run_id],
             capture_output=True,
             encoding="utf-8",
             errors="replace",
