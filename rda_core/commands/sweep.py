@@ -63,7 +63,8 @@ def finish(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> N
         done = len(stored.cells) - len(stored.unfinished())
         console.note(f"[{done}/{len(stored.cells)}] {values}: {problem or cell.status}")
 
-    stored.stop()  # Cells that wait for the worker are taken over.
+    if stored.status == "running":
+        raise LabError(f"sweep {stored.sweep_id} is running already")
     stored.clear_stop()
     try:
         with progress.showing() as watch:
@@ -85,7 +86,10 @@ def show(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> Non
         console.print_json([run.summary() for cell in stored.cells if (run := cell.run) and run.status == "done"])
         return
     found = grid.of(stored)
-    for stage in dict.fromkeys([found.usual_stage, *found.stages[-1:]]):
+    if not found.done:
+        out.print(f"Sweep {stored.sweep_id} is {stored.status}, with no finished run.")
+        return
+    for stage in dict.fromkeys([found.usual_stage, found.stages[-1]]):
         metrics = main_metrics(found, stage)
         rows = (
             [

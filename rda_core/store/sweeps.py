@@ -177,14 +177,15 @@ def plan(base: Experiment, vary: Vary) -> list[Experiment]:
 
 
 def record(base: Experiment, vary: Vary, *, name: str = "", owner: str = "", cluster: str = "") -> Sweep:
-    """Store a sweep without starting it. The same sweep, left unfinished, is continued instead.
+    """Store a sweep without starting it. The same sweep, if it was stopped, is continued instead.
 
     Files of the user's own may have been edited since, so a sweep over them starts anew, through the stage cache.
     """
     vary = checked(base, vary)
     domains = {domain for side in ("source", "target") for domain in vary.get(side, [getattr(base, side)])}
     earlier = find(base, vary) if domains <= set(catalog.entries("domain")) else None
-    if earlier and earlier.request.owner == owner and earlier.status != "done":
+    begun = earlier and (earlier.problem or any(cell.run for cell in earlier.cells))  # Else it is just starting.
+    if earlier and begun and earlier.request.owner == owner and earlier.status == "stopped":
         sweep_id, name = earlier.sweep_id, name or earlier.request.name
     else:
         sweep_id = new_id()
@@ -202,7 +203,9 @@ def record(base: Experiment, vary: Vary, *, name: str = "", owner: str = "", clu
 
 
 def submit(base: Experiment, vary: Vary, *, name: str = "", owner: str = "", cluster: str = "") -> Sweep:
-    """Store a sweep and train it in the background."""
+    """Store a sweep and train it in the background, or share the same one that is running."""
+    if (earlier := find(base, vary)) and earlier.request.owner == owner and earlier.status == "running":
+        return earlier
     sweep = record(base, vary, name=name, owner=owner, cluster=cluster)
     sweep.resume()
     return sweep
