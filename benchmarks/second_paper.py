@@ -12,8 +12,8 @@ from benchmarks.tables import Results, Row, percent, write_table
 
 TASKS: dict[str, dict[str, Any]] = {
     "M→U": {},
-    "U→M": {"source": "usps", "target": "mnist", "budget": 8},  # USPS is an eighth of MNIST: about the same steps.
-    "M→MNIST-M": {"target": "mnist-m"},
+    "U→M": {"source": "usps", "target": "mnist", "budget": 4},  # USPS is an eighth of MNIST, so this is half the steps.
+    "M→MNIST-M": {"target": "mnist-m", "budget": 0.5},
 }
 # Clean accuracy / PGD-40.
 TABLE_1 = {
@@ -57,7 +57,7 @@ def table1(results: Results) -> None:
 
 def ablations(results: Results) -> None:
     table = [
-        [name, paper, *cells(results.run("curda-digits-cpu", adaptation="adda", robust_training="curda", **change))]
+        [name, paper, *cells(results.run("curda-digits-cpu", budget=0.5, attack_images=300, **change))]
         for name, change, paper in TABLE_3
     ]
     write_table("docs/papers.md", "ablations", ["", "Paper, on Office-31 A→W: clean / PGD-40", *OURS], table)
