@@ -19,6 +19,7 @@ from rda_core.defenses.refinement import RefineRecipe, refine
 from rda_core.defenses.relabel import RelabelRecipe, relabel
 from rda_core.defenses.target_pgd import RobustRecipe, harden
 from rda_core.evaluation import features
+from rda_core.evaluation.auditor import write_audit
 from rda_core.evaluation.examiner import Examiner
 from rda_core.evaluation.metrics import TestSet
 from rda_core.evaluation.probe import Probe
@@ -117,6 +118,11 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
         latest = _relabel(trainer, announce("relabel"), settings, data, latest)
         examiner.score("relabel", latest)
 
+    if settings.audit:
+        monitor.say("Auditing the source")
+        judge = "relabel" if settings.relabel else "refine" if settings.refinement != "none" else "vote"
+        write_audit(run, pair, poisoned, baseline.adapted, latest, judge, compute)
+
     if settings.robust_training == "target-pgd":
         examiner.score("robust", _harden(trainer, announce("robust"), settings, data, latest))
 
@@ -136,7 +142,7 @@ def _train_blocks(trainer: Trainer, stage: str, settings: Experiment, data: Trai
     sources, targets = data.source_blocks(settings), data.target_blocks(settings)
     recipe = AdaptRecipe.read(settings)
     steps = recipe.epochs * len(data.source) / settings.blocks / settings.batch_size
-    points = int(np.clip(steps // 40, 3, 20))
+    points = int(np.clip(steps // 25, 2, 20))
     first = None
     if recipe.method.source_first or recipe.robust:
         opening = SourceRecipe.read(settings)
