@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from image_sets import CLASSES, as_files, contents, encoded, pair_of, pictures, write
 
-from rda_core import Experiment
+from rda_core import Experiment, run
 from rda_core.attacks.poisoning import apply_trigger, poison
 from rda_core.commands.data import data
 from rda_core.data import cache, coloured, inventory, splits, toy
@@ -271,3 +271,22 @@ def test_rda_data_reports_what_was_read(folder, tmp_path, capsys):
     assert (tmp_path / "samples.png").stat().st_size > 1000
     data()
     assert "office31/amazon, office31/webcam, office31/dslr: Get it by hand" in capsys.readouterr().out
+
+
+def test_a_mapped_set_trains_to_the_same_figures(folder, tmp_path, monkeypatch, tiny):
+    experiment = tiny(
+        source=folder("s", 0, each=20),
+        target=folder("t", 1, each=20),
+        relabel=True,
+        student="lenet5",
+        relabel_steps=10,
+        audit=True,
+        attack_images=0,
+    )
+    figures = []
+    for mapped_bytes in (0, cache.MAPPED_BYTES):
+        monkeypatch.setattr(cache, "MAPPED_BYTES", mapped_bytes)
+        monkeypatch.setenv("RDA_HOME", str(tmp_path / str(mapped_bytes)))
+        result = run(experiment)
+        figures.append((result.stages, result.model()(result.test_set()[0]).tolist()))
+    assert figures[0] == figures[1]

@@ -19,7 +19,6 @@ class Scene:
 
     classes: Sequence[str]
     attack_class: int | None
-    source_size: int
     rng: np.random.Generator
     craft: Craft | None  # Perturbs images against a clean model; None in previews.
 

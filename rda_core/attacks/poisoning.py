@@ -64,7 +64,7 @@ def poison(settings: Experiment, pair: Pair, craft: Craft | None = None) -> Pois
     mask = np.zeros(len(labels), bool)
     if (attack := _attack(settings)) is not None:
         rng = stream(settings.seed, "poison")
-        scene = Scene(pair.classes, attack_class(settings, pair.classes), len(labels), rng, craft)
+        scene = Scene(pair.classes, attack_class(settings, pair.classes), rng, craft)
         if len(rows := attack.choose(labels, scene)):
             new_images, new_labels = attack.corrupt(images[rows], labels[rows], scene)
             replaced = np.array([(images[row] != new).any() for row, new in zip(rows, new_images, strict=True)])

@@ -32,7 +32,9 @@ def is_image(name: str) -> bool:
 def why_not_image(name: str) -> str:
     if PurePosixPath(name).suffix.lower() in (".heic", ".heif", ".dcm", ".svg", ".cr2", ".nef", ".dng"):
         return "this format is not read; convert it to PNG or JPEG"
-    return "not an image"
+    return (
+        "not an image; if it is an image list, give its own path" if name.lower().endswith(".csv") else "not an image"
+    )
 
 
 def decode(data: bytes, name: str) -> Picture:

@@ -14,7 +14,7 @@ def class_counts(counts: Sequence[tuple[str, int, int | None]]) -> go.Figure:
     names, source, test = zip(*counts, strict=True)
     made = style.figure(
         "Images per class",
-        "Each class's share of its domain. Bars of unlike height mean that the class balance shifts too.",
+        "Each class's share of its set; hover for the counts. A small test split is uneven by chance.",
         x="Class",
         y="Share of images",
         height=320,
@@ -34,5 +34,7 @@ def class_counts(counts: Sequence[tuple[str, int, int | None]]) -> go.Figure:
                 marker_color=style.KIND_COLOURS[kind],
             )
     step = len(names) // _NAMED_TICKS + 1
-    made.update_xaxes(tickvals=list(range(0, len(names), step)), ticktext=labels[::step])
+    made.update_xaxes(tickvals=list(range(0, len(names), step)), ticktext=labels[::step], ticklabeloverflow="allow")
+    if sum(map(len, names)) > 80:
+        made.update_xaxes(tickangle=-45)
     return made.update_yaxes(tickformat=".1~%")

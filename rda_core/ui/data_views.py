@@ -59,8 +59,8 @@ def domain(role: str, name: str) -> Domain | None:
         st.rerun()
     st.markdown(text.markdown(inventory.summary(read)))
     show.gallery(*inventory.samples(read), side=52 if read.side <= 32 else 72)
-    for note in load.skipped_notes(read)[:3]:
-        st.warning(text.markdown(f"{note[0].upper()}{note[1:]}."))
+    if notes := load.skipped_notes(read):
+        st.warning("  \n".join(text.markdown(f"{note[0].upper()}{note[1:]}.") for note in notes))
     if read.classes:
         with st.expander("Images per class"):
             _long_table(Table(("Class", "Images"), inventory.class_counts(read)), f"{role}-classes")
