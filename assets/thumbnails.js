@@ -53,6 +53,7 @@ export default function ({ data, parentElement }) {
     detach();
     chart = newest;
     Object.entries(hooks).forEach(([name, hook]) => chart.on(name, hook));
+    card.dataset.ready = true;
     hide();
     glide();
   };

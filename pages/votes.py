@@ -4,7 +4,7 @@ import streamlit as st
 
 from rda_core.plots import predictions
 from rda_core.store.run import StoredRun
-from rda_core.ui import monitor, picker, show, vote_views
+from rda_core.ui import audit_view, monitor, picker, show, vote_views
 
 
 def confidence(run: StoredRun) -> None:
@@ -18,6 +18,7 @@ VIEWS = {
     "Blocks": vote_views.blocks,
     "Confidence": confidence,
     "Certificate": vote_views.certified,
+    "Poison audit": audit_view.tab,
 }
 
 run = picker.page("Votes", "Each block trains on its own share of the source. The majority decides.")

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from rda_core.plots import arrays, names, predictions, results, text
+from rda_core.plots import arrays, audit, names, predictions, results, text
 from rda_core.plots.verdict import verdict
 from rda_core.store.run import StoredRun
 from rda_core.ui import frame, show
@@ -18,6 +18,8 @@ def details(run: StoredRun) -> None:
         show.chart(results.stage_bars(run), "stages")
     else:
         show.chart(predictions.balance(run), "class-balance")
+    if found := audit.read(run):
+        st.html(audit.finding(run, found).to_html())
     stage_table(run)
     with st.container(horizontal=True):
         frame.link("features", "See the features")

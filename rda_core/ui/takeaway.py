@@ -13,7 +13,7 @@ from rda_core import reproduce
 from rda_core.errors import LabError
 from rda_core.store import archive
 from rda_core.store.run import StoredRun
-from rda_core.ui import access, frame, show
+from rda_core.ui import access, frame, reporting, show
 
 _RDA = "from rda_core.cli import main; raise SystemExit(main())"
 
@@ -23,6 +23,7 @@ def panel(run: StoredRun) -> None:
     if run.status != "done":
         return
     with st.container(horizontal=True):
+        reporting.button(run)
         if access.is_host():
             show.download("Run archive", lambda: _archive(run), f"{run.run_id}.zip")
             _model_button(run)

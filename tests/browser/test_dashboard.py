@@ -22,6 +22,12 @@ PAGES = {
 }
 
 
+def wait_for_chart(page):
+    """Until the chart with thumbnails answers the pointer."""
+    expect(page.locator(".rda-thumbnail[data-ready]")).to_have_count(1)
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+
 def test_a_run_survives_a_refresh_and_every_page_opens_by_its_link(serve, page, home, tiny):
     page.goto(
         f"{serve(home)}/?{urlencode({name: 'auto' if value is None else value for name, value in tiny(epochs=3)})}"
@@ -54,8 +60,8 @@ def test_selections_show_images_and_links_restore_them(serve, page, stored, home
     address = serve(home)
 
     page.goto(f"{address}/features?map=PCA&kinds=triggered+target")
-    dot = page.locator(".scatterlayer path.point").first
-    dot.hover(force=True)
+    wait_for_chart(page)
+    page.locator(".scatterlayer path.point").first.hover(force=True)
     expect(page.locator(".rda-thumbnail")).to_be_visible()
     box = page.locator(".nsewdrag").first.bounding_box()
     left, top, right, bottom = box["x"] + 2, box["y"] + 2, box["x"] + box["width"] - 2, box["y"] + box["height"] - 2
@@ -72,11 +78,14 @@ def test_selections_show_images_and_links_restore_them(serve, page, stored, home
     expect(page.get_by_role("heading", name="Vote of 3 blocks")).to_be_visible()
 
     page.get_by_role("link", name="Votes", exact=True).click()
+    expect(page.get_by_text("Who voted for what")).to_be_visible()
+    wait_for_chart(page)
     page.locator(".st-key-vote-map .barlayer .point").first.click(force=True)
     expect(page).to_have_url(re.compile(r"image=\d+"))
     first_zero = stored.arrays("test")["labels"].tolist().index(0)
     page.reload()
     expect(page.get_by_role("heading", name=f"Test image {first_zero}", exact=True)).to_be_visible()
+    wait_for_chart(page)
     with page.expect_download() as saving:
         page.locator(".st-key-vote-map [data-title^='Download']").click(force=True)
     assert "True class" in saving.value.path().read_text(encoding="utf-8")
