@@ -90,7 +90,8 @@ def _votes(votes: NDArray[Any], classes: Sequence[str]) -> str:
             for vote in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         ]
     spans = (
-        f'<span style="--class:{style.class_colour(int(vote))}" title="{html.escape(about)}">{html.escape(label)}</span>'
+        f'<span style="--class:{style.class_colour(int(vote))}" title="{html.escape(about)}">'
+        f"{html.escape(label)}</span>"
         for vote, label, about in chips
     )
     return f'<div class="votes">{"".join(spans)}</div>'

@@ -35,7 +35,7 @@ def labels(runs: Sequence[StoredRun]) -> list[str]:
     words = [
         ", ".join(f"{names.setting(name).lower()} {_value(run, name)}" for name in apart)
         if 0 < len(apart) <= _MOST_IN_LABEL
-        else run.request.name[:30] or run.run_id[-6:]
+        else run.request.name[:40] or names.experiment(run.config).partition(" · ")[2]
         for run in runs
     ]
     return [f"{letter}: {word}" for letter, word in zip(LETTERS, words, strict=False)]
@@ -70,7 +70,9 @@ def changes_table(runs: Sequence[StoredRun], baseline: StoredRun, stage: str) ->
 def cautions(runs: Sequence[StoredRun]) -> list[str]:
     """Why some figures are not like for like."""
     used = [run.settings for run in runs]
-    notes = []
+    notes = [
+        f"Run {letter} is {run.status}." for letter, run in zip(LETTERS, runs, strict=False) if run.status != "done"
+    ]
     if any(_varies(name, used) for name in ("target", "target_split")):
         notes.append("These runs were scored on different test images.")
     if len({(each.norm, results.budget(each)) for each in used if each.attack_images}) > 1:

@@ -66,7 +66,8 @@ class Report:
 
     def table(self, title: str, reading: str, table: Table, name: str, *, wide: bool = True) -> None:
         links = "".join(
-            f'<a download="{name}.{suffix}" href="data:text/plain;base64,{base64.b64encode(content).decode()}">{label}</a>'
+            f'<a download="{name}.{suffix}" href="data:text/plain;base64,{base64.b64encode(content).decode()}">'
+            f"{label}</a>"
             for label, suffix, content in (("CSV", "csv", table.to_csv()), ("LaTeX", "tex", table.to_latex().encode()))
         )
         self.add(

@@ -68,9 +68,7 @@ def against_epsilon(models: Sequence[Model]) -> go.Figure:
         models, (style.RED, style.ORANGE, style.BLUE, style.GREEN) * 2, sweeps.SYMBOLS, strict=False
     ):
         if (curve := model.run.scores[model.stage].epsilon_curve) is None:
-            raise LabError(
-                f"{model.label} has no curve against ε: only the first and last stages get one, with attack_images above 0"
-            )
+            raise LabError(f"{model.label} has no curve against ε: that needs a first or last stage, and attack_images")
         line, marker = {"color": colour, "width": 3}, {"symbol": symbol, "size": 8}
         made.add_scatter(x=curve.epsilons, y=curve.accuracies, name=text.plotly(model.label), line=line, marker=marker)
     return made

@@ -1,6 +1,7 @@
 """Choosing runs to compare, and showing what sets them apart."""
 
 from contextlib import suppress
+from itertools import islice
 
 import streamlit as st
 
@@ -23,9 +24,8 @@ def page() -> None:
         frame.link("experiment", "Train one on the Experiment page")
         return
     titles = {run_id: f"{names.run(run)} · {run_id[-6:]}" for run_id, run in offered.items()}
-    chosen = linked.several(
-        st.multiselect, "Runs", "runs", titles, list(offered)[1::-1], max_selections=comparison.MOST_RUNS
-    )
+    newest = list(islice((run_id for run_id, run in offered.items() if run.status == "done"), 2))
+    chosen = linked.several(st.multiselect, "Runs", "runs", titles, newest[::-1], max_selections=comparison.MOST_RUNS)
     frame.remember(runs=",".join(chosen))
     if len(chosen) < 2:
         st.info("Choose two runs or more. Type a name, an attack or an id to find one.")

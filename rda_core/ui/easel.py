@@ -53,8 +53,13 @@ def subject(run: StoredRun) -> Subject | None:
 
 def _test_image(run: StoredRun) -> tuple[sketch.Picture, int | None, dict[str, Any]]:
     pictures, labels = arrays.get(run, "test", "images"), arrays.optional(run, "test", "labels")
-    setup, order = arrays.setup(run), np.arange(len(pictures))
-    usual = 0 if labels is None else int(np.argmax(labels != setup.attack_class))
+    order = np.arange(len(pictures))
+    # The images on offer are ones that the models read rightly, since an attack on any other shows nothing.
+    right = np.sum([arrays.get(run, f"stage-{stage}", "clean") == labels for stage in run.scores], axis=0)
+    easiest = np.argsort(-right, kind="stable")
+    groups = order % _OFFERED if labels is None else labels
+    offered = easiest[np.unique(groups[easiest], return_index=True)[1][:_OFFERED]]
+    usual = int(next((at for at in easiest if groups[at] != arrays.setup(run).attack_class), 0))
     with st.container(horizontal=True, vertical_alignment="center"):
         index = linked.number(
             st.number_input, "Test image", "image", 0, len(pictures) - 1, usual, label_visibility="collapsed"
@@ -64,8 +69,6 @@ def _test_image(run: StoredRun) -> tuple[sketch.Picture, int | None, dict[str, A
             icon=":material/casino:",
             on_click=lambda: frame.remember(image=np.random.default_rng().choice(order)),
         )
-    groups = order % _OFFERED if labels is None else labels
-    offered = np.unique(groups, return_index=True)[1][:_OFFERED]
     thumbnails = [{"index": int(at), "uri": images.data_uri(pictures[at])} for at in offered]
     return pictures[index], None if labels is None else int(labels[index]), {"thumbnails": thumbnails}
 

@@ -95,6 +95,7 @@ def _answers(run: StoredRun, shown: list[str], subject: easel.Subject, attack: s
         text.markdown(
             f"{truth}Saliency is bright where a pixel sways the answer. The change is what the attack added to the "
             f"clean image, magnified: grey is nothing. Each model meets its own attack, of at most "
-            f"{inspection.ATTACK_STEPS} steps, which is weaker than those behind robust accuracy. A chip is one block's vote."
+            f"{inspection.ATTACK_STEPS} steps, which is weaker than those behind robust accuracy. "
+            "A chip is one block's vote."
         )
     )

@@ -156,7 +156,7 @@ def _median_of_means(key: str, revealed: bool) -> None:
     show.chart(teaching.median_of_means(sample, estimates=revealed), key)
     if revealed:
         majority = (
-            "fewer than half, so the median is that of clean blocks"
+            "fewer than half, so the median stays with the clean blocks"
             if 2 * sample.spoilt < sample.blocks
             else "half or more, so the median is spoilt too"
         )

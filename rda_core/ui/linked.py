@@ -23,12 +23,13 @@ def choice(
     if value not in options:
         value = usual if usual is not None and usual in options else next(iter(options))
     st.session_state[key := f"choice-{name}"] = value
+    if widget.__name__ != "selectbox":  # Buttons could otherwise all be switched off.
+        arguments["required"] = True
     widget(
         label,
         list(options),
         format_func=options.__getitem__,
         key=key,
-        required=True,
         on_change=lambda: frame.remember(**dict.fromkeys(resets) | {name: st.session_state[key]}),
         **arguments,
     )

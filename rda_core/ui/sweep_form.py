@@ -142,8 +142,8 @@ def _fixed(draft: Draft, vary: dict[str, list[Any]]) -> None:
         on_change=lambda: st.session_state.update({"sweep-draft": Draft(st.session_state["sweep-preset"])}),
     )
     if changes := [name for name in draft.changes if name not in vary]:
-        words = (f"{names.setting(name)}: {grid.value_name(name, draft.changes[name])[:30]}" for name in changes)
-        st.caption(text.markdown(f"With these changes. {' · '.join(words)}"))
+        words = (f"{name} = {grid.value_name(name, draft.changes[name])[:30]}" for name in changes)
+        st.caption(text.markdown(f"Changed from it: {', '.join(words)}"))
     folded = st.expander("Change the settings that stay fixed", key="fixed", icon=":material/tune:", on_change="rerun")
     if not folded.open:
         return
