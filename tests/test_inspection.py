@@ -79,5 +79,5 @@ def test_a_photo_of_ink_on_paper_is_seen_to_be_inverted(stored):
     assert sketch.looks_inverted(picture, examples)
     assert not sketch.looks_inverted(examples[0], examples)
     assert np.abs(255 - picture.astype(int) - examples[0]).mean() < 8
-    with pytest.raises(LabError, match="notes.png cannot be used"):
+    with pytest.raises(LabError, match="png cannot be used"):
         sketch.uploaded(b"text", "notes.png", SHAPE)

@@ -60,13 +60,10 @@ def _model(name: str, figure: Figure, lesson: Lesson, runs: Mapping[str, StoredR
     key, stage = facts.model(name, lesson.experiments)
     keys = [other.partition(".")[0] for other in figure.models]
     title = stages.title(stage, runs[key].settings)
-    label = (
-        lesson.label(key)
-        if keys.count(key) == 1
-        else title
-        if len(set(keys)) == 1
-        else f"{lesson.label(key)}: {title.lower()}"
-    )
+    if keys.count(key) == 1 and "." not in name:
+        label = lesson.label(key)
+    else:
+        label = title if len(set(keys)) == 1 else f"{lesson.label(key)}: {title.lower()}"
     return Model(runs[key], stage, label)
 
 

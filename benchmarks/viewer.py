@@ -1,0 +1,115 @@
+"""A shared dashboard on loopback, and a viewer that speaks to it as a browser tab does, but draws nothing."""
+
+import http.client
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
+
+from streamlit.proto.Alert_pb2 import Alert
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from websockets.sync.client import connect
+from websockets.typing import Subprotocol
+
+RDA = (sys.executable, "-c", "from rda_core.cli import main; raise SystemExit(main())")
+PATIENCE = 120
+
+
+@contextmanager
+def shared(home: Path, *options: str) -> Iterator[tuple[str, str]]:
+    """Run `rda app --share` on 127.0.0.1, and give the teacher's link and the students'."""
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    command = [*RDA, "app", "--share", "--address=127.0.0.1", f"--port={port}", "--no-browser", *options]
+    with subprocess.Popen(
+        command, env=os.environ | {"RDA_HOME": str(home)}, stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            assert server.stdout
+            teacher, students = re.findall(r"http://\S+", server.stdout.readline() + server.stdout.readline())
+            while server.poll() is None:
+                with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.2)
+            yield teacher, students
+        finally:
+            server.kill()
+            (home / "worker.json").unlink(missing_ok=True)  # Ends the worker.
+
+
+def fetch(url: str, cookie: str = "", method: str = "GET", **headers: str) -> http.client.HTTPResponse:
+    """The status and the headers. Redirects are not followed."""
+    place = urlsplit(url)
+    with closing(http.client.HTTPConnection(place.netloc, timeout=PATIENCE)) as connection:
+        connection.request(method, f"{place.path}?{place.query}", headers={"Cookie": cookie, **headers})
+        return connection.getresponse()
+
+
+def cookie_from(link: str) -> str:
+    return fetch(link).headers["Set-Cookie"].partition(";")[0]
+
+
+class Viewer:
+    def __init__(self, link: str, cookie: str | None = None, **headers: str) -> None:
+        self.socket = connect(
+            f"ws://{urlsplit(link).netloc}/_stcore/stream",
+            subprotocols=[Subprotocol("streamlit")],
+            additional_headers={"Cookie": cookie_from(link) if cookie is None else cookie, **headers},
+            proxy=None,
+            max_size=None,
+            open_timeout=PATIENCE,
+            ping_interval=None,
+        )
+        self.errors: list[str] = []
+        self._request = BackMsg()
+        self._timers: dict[str, float] = {}
+
+    def open(self, page: str, **query: object) -> bytes:
+        """Ask for a page, and give all that the server sent for it."""
+        self._request, self._timers = BackMsg(), {}
+        self._request.rerun_script.page_name = page
+        self._request.rerun_script.query_string = urlencode(query)
+        return self._exchange(self._request)
+
+    def stay(self, seconds: float) -> None:
+        """Stay on the page, asking for its live parts again as often as it wants."""
+        end = time.monotonic() + seconds
+        while time.monotonic() + (pause := min(self._timers.values(), default=seconds)) < end:
+            time.sleep(pause)
+            for fragment in list(self._timers):
+                if fragment in self._timers:
+                    request = BackMsg()
+                    request.CopyFrom(self._request)
+                    request.rerun_script.fragment_id, request.rerun_script.is_auto_rerun = fragment, True
+                    self._exchange(request)
+        time.sleep(max(0.0, end - time.monotonic()))
+
+    def _exchange(self, request: BackMsg) -> bytes:
+        self.socket.send(request.SerializeToString())
+        received = []
+        while True:
+            raw = self.socket.recv(PATIENCE)
+            assert isinstance(raw, bytes)
+            received.append(raw)
+            message = ForwardMsg.FromString(raw)
+            self._note(message)
+            if message.HasField("script_finished") and message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
+                return b"".join(received)
+
+    def _note(self, message: ForwardMsg) -> None:
+        element = message.delta.new_element
+        if message.HasField("new_session") and not message.new_session.fragment_ids_this_run:
+            self._timers = {}
+        elif message.HasField("auto_rerun"):
+            self._timers[message.auto_rerun.fragment_id] = message.auto_rerun.interval
+        elif message.HasField("page_not_found") or element.HasField("exception"):
+            self.errors.append(f"{self._request.rerun_script.page_name}: {element.exception.message or 'not found'}")
+        elif element.alert.format == Alert.ERROR:
+            self.errors.append(f"{self._request.rerun_script.page_name}: {element.alert.body}")
