@@ -96,6 +96,15 @@ def test_ctrl_c_cancels(quick, home):
     assert [run.status for run in all_runs()] == ["cancelled"]
 
 
+def test_damage_to_a_runs_files_does_not_reach_the_next_run_through_the_cache(unbroken, quick, home):
+    first = runner.train(quick)
+    for path in (first.weights("vote")[1], first.folder / "stage-undefended.npz"):
+        path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(LabError, match="damaged"):
+        open_run(first.run_id).model("vote")
+    assert numbers(runner.train(quick)) == unbroken
+
+
 def test_deleting_and_cleaning_never_harm_a_run_that_shares_the_stages(unbroken, quick, home):
     first, second = runner.train(quick), runner.train(quick)
     assert disk.usage().runs < 0.75 * sum(path.stat().st_size for path in (home / "runs").rglob("*"))

@@ -4,12 +4,14 @@ import hashlib
 import json
 import os
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
 
 from rda_core.store import home
 
@@ -51,4 +53,26 @@ def entry(name: str) -> Path:
     path = home.home() / "cache" / name
     with suppress(OSError):  # Not made yet.
         os.utime(path)
+    _drop_damaged(path)
     return path
+
+
+@lru_cache(maxsize=1)  # A stage asks for its entry once for each block.
+def _drop_damaged(folder: Path) -> None:
+    """Remove what a power cut or an edit of a linked run has broken, so that it is made again."""
+    damaged = [path for path in folder.glob("[!.]*") if not _is_whole(path)]
+    if damaged:
+        for path in (*folder.glob("[!.]*.json"), *damaged):  # A JSON file is the mark of a finished entry.
+            path.unlink(missing_ok=True)
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        if path.suffix == ".json":
+            json.loads(path.read_bytes())
+        elif path.suffix == ".safetensors":
+            with safe_open(path, "numpy"):
+                pass
+    except (FileNotFoundError, ValueError, SafetensorError):
+        return False
+    return path.suffix != ".npz" or is_zipfile(path)

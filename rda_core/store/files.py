@@ -4,8 +4,9 @@ import json
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,9 +23,19 @@ def appearing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{secrets.token_hex(4)}{path.suffix}")
     try:
         yield scratch
-        scratch.replace(path)
+        _replace(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _replace(scratch: Path, path: Path) -> None:
+    """Windows refuses while a page is reading the old file, which takes a moment."""
+    for _ in range(40):
+        with suppress(PermissionError):
+            scratch.replace(path)
+            return
+        time.sleep(0.05)
+    scratch.replace(path)
 
 
 def write_json(path: Path, value: Any) -> None:
