@@ -9,10 +9,11 @@ from torch import Tensor
 from torch.nn import functional
 
 # Largest log zoom, log aspect ratio, rotation, shear, and two shifts (an image is 2 wide).
-GLYPH_LIMITS = (0.4, 0.15, 0.15, 0.3, 0.14, 0.14)
+GLYPH_LIMITS = (0.4, 0.25, 0.15, 0.3, 0.14, 0.14)
 GENTLE_LIMITS = (0.1, 0.05, 0.1, 0.1, 0.06, 0.06)
 ELASTIC_LIMIT = 0.1
 PHOTO_LIMITS = (0.15, 0.1, 0.0, 0.0, 0.2, 0.2)
+BLUR = 1.2  # In pixels.
 UNTOUCHED_SHARE = 0.15
 
 
@@ -28,7 +29,7 @@ def augment(images: Tensor, kind: str, generator: torch.Generator) -> Tensor:
     if kind == "photo":
         changed = _warp(images, PHOTO_LIMITS, generator, mirror=True)
     elif kind == "affine":
-        changed = _warp(images, GLYPH_LIMITS, generator, elastic=ELASTIC_LIMIT)
+        changed = _restroke(_warp(images, GLYPH_LIMITS, generator, elastic=ELASTIC_LIMIT), generator)
     elif kind == "gentle":
         changed = _warp(images, GENTLE_LIMITS, generator, elastic=ELASTIC_LIMIT / 2)
     elif kind == "tones":
@@ -70,6 +71,20 @@ def _warp(
         grid = grid + elastic * _smooth_field(images, generator, 2, 4).permute(0, 2, 3, 1)
     # Repeating the border suits any background; zeros would frame dark ink on white paper in black.
     return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+def _restroke(images: Tensor, generator: torch.Generator) -> Tensor:
+    """Blur half of the images, as a coarser scanner would, and press the pen harder on all."""
+    blurred = _blur_matrix(images, 2) @ images @ _blur_matrix(images, 3).T
+    images = images.lerp(blurred, (1.5 * _uniform(images, generator, 1, 1, 1)).clamp(0, 1))
+    paper = images.mean((1, 2, 3), keepdim=True).round()  # Black or white.
+    pressure = (0.6 * _uniform(images, generator, 1, 1, 1).abs()).exp()
+    return paper.lerp(images, pressure).clamp_(0, 1)
+
+
+def _blur_matrix(images: Tensor, axis: int) -> Tensor:
+    places = torch.arange(images.shape[axis]).to(images)
+    return (-(((places[:, None] - places) / BLUR) ** 2) / 2).softmax(1)
 
 
 def _recolour(images: Tensor, generator: torch.Generator) -> Tensor:

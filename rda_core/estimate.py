@@ -5,7 +5,15 @@ from rda_core.data.pair import Pair
 from rda_core.store import files, home
 
 # Seconds for a million pixels' forward and backward pass, on two recent cores.
-_PRICE = {"lenet5": 0.025, "lenet": 0.045, "resnet18": 0.55, "resnet50": 1.2}
+_PRICE = {
+    "lenet5": 0.025,
+    "lenet": 0.045,
+    "convnet": 0.06,
+    "convnet-wide": 0.1,
+    "ridge": 0.06,
+    "resnet18": 0.55,
+    "resnet50": 1.2,
+}
 _START_SECONDS = 3.0
 _ATTACK_PASS = 0.7  # An attack needs no gradient of the weights.
 
@@ -13,8 +21,9 @@ _ATTACK_PASS = 0.7  # An attack needs no gradient of the weights.
 def work(settings: Experiment, pair: Pair) -> dict[str, float]:
     """Reference seconds of each stage's training, and of its scoring (as "STAGE scoring"), with nothing cached."""
     assert settings.model and settings.epochs and settings.source_epochs
+    assert settings.relabel_steps and settings.robust_steps
     side = pair.target_images.shape[-1]
-    price = _PRICE.get(settings.model, _PRICE["lenet"]) * side * side / 1e6
+    batch = settings.batch_size * settings.budget
     source, target = (len(images) * settings.budget for images in (pair.source_images, pair.target_images))
     in_block = settings.robust_training in IN_BLOCK_ROBUST_TRAINING
     attack = 1 + _ATTACK_PASS * settings.train_attack_steps
@@ -29,12 +38,16 @@ def work(settings: Experiment, pair: Pair) -> dict[str, float]:
         if in_block
         else plain * (settings.blocks > 1),
         "refine": target * settings.refine_epochs * 1.4,
-        "relabel": target * 30,
-        "robust": target * 30 * attack,
+        "relabel": settings.relabel_steps * batch + 4 * min(len(pair.target_images), 16_000),
+        "robust": settings.robust_steps * batch * (1 + 2 * _ATTACK_PASS),
     }
+    if settings.model == "ridge":
+        passes["vote"] = len(pair.source_images) + len(pair.target_images)
     seconds = {}
     for stage in settings.stages:
-        members = settings.blocks if stage in ("vote", "refine") else 1
+        members = settings.blocks if stage in ("vote", "refine") and settings.model != "ridge" else 1
+        model = settings.student if stage in ("relabel", "robust") else settings.model
+        price = _PRICE.get(str(model), _PRICE["lenet"]) * side * side / 1e6
         robust = stage == "robust" or (stage == "vote" and in_block)
         attacked = min(settings.attack_images, len(pair.test_images)) * (400 if robust else 40)
         seconds[stage] = price * passes[stage]

@@ -1,5 +1,5 @@
-"""Filling in the settings that were left automatic. Each choice rests on the target and the class list alone,
-so that no source image can sway it."""
+"""Filling in the settings that were left automatic. With hashed blocks, each choice rests on the target and the
+class list alone, so that no source image can sway it."""
 
 import math
 from typing import Any
@@ -7,6 +7,8 @@ from typing import Any
 from rda_core.config import Experiment
 from rda_core.data.pair import Pair
 from rda_core.errors import LabError
+
+_SMALL_TARGET = 4_000  # Below this, a run is sized to take half a minute.
 
 
 def settle(experiment: Experiment, pair: Pair) -> Experiment:
@@ -22,7 +24,7 @@ def settle(experiment: Experiment, pair: Pair) -> Experiment:
         "model": "resnet18" if photo else "convnet",
         "augment": augment,
         "student_augment": augment,
-        "epochs": _epochs(len(pair.target_images), photo),
+        "epochs": _epochs(experiment, pair),
         "attack_label": next((name for name in ("9", "bird") if name in pair.classes), pair.classes[-1]),
         "trigger_size": min(side, max(5, round(side * 5 / 32))),
         "trigger_place": "bottom-right" if experiment.attack == "clbd" else "top-right",
@@ -40,11 +42,13 @@ def settle(experiment: Experiment, pair: Pair) -> Experiment:
     return Experiment(**chosen)
 
 
-def _epochs(target_images: int, photo: bool) -> float:
-    """A small target suggests a small source, which needs more passes."""
-    if photo:
-        return 5 if target_images < 10_000 else 1
-    return 8 if target_images < 5_000 else 3
+def _epochs(experiment: Experiment, pair: Pair) -> float:
+    """Enough passes to see a set number of images. For hashed blocks the target's size stands in for the source's."""
+    small = len(pair.target_images) < _SMALL_TARGET
+    if experiment.partition == "hash":
+        return 3 if pair.kind == "photo" else 8 if small else 2
+    wanted, fewest = (40_000, 1) if pair.kind == "photo" else (40_000, 2) if small else (120_000, 2)
+    return min(max(round(wanted / len(pair.source_images)), fewest), 5 if pair.kind == "photo" else 16)
 
 
 def _student(model: str, target_images: int, photo: bool, batch_size: int) -> dict[str, Any]:
@@ -56,8 +60,8 @@ def _student(model: str, target_images: int, photo: bool, batch_size: int) -> di
             "relabel_steps": 8 * steps,
             "robust_steps": 6 * steps,
         }
-    if target_images < 5_000:
-        return {"student": "convnet", "relabel_steps": 800, "robust_steps": 400}
+    if target_images < _SMALL_TARGET:
+        return {"student": "convnet", "relabel_steps": 600, "robust_steps": 400}
     return {"student": "convnet-wide", "relabel_steps": 2_000, "robust_steps": 3_000}
 
 

@@ -45,6 +45,11 @@ class Graph:
         """The share of edges whose ends have the same label."""
         return float((labels[self.nearest] == labels[:, None]).float().mean())
 
+    def cut(self, labels: Tensor) -> float:
+        """The share of edges whose ends differ, relative to the share if these labels were dealt out at random."""
+        by_chance = 1 - float(((torch.bincount(labels) / len(labels)) ** 2).sum())
+        return (1 - self.agreement(labels) + 1e-6) / (by_chance + 1e-6)
+
     def diffuse(self, values: Tensor, onward: float) -> Tensor:
         """The mean of the values where a random walk stops, if after each step it goes on with chance `onward`."""
         mixed = values

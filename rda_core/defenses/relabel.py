@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from rda_core.defenses.marks import find_marks, thumbnails
 from rda_core.defenses.neighbours import Graph, directions
 from rda_core.models.histograms import gradient_histograms
 from rda_core.models.network import Classifier, Network
@@ -18,6 +19,7 @@ from rda_core.training import Descent, Job, Recipe, Samples, Step, fit
 ROUNDS = ((0.7, 0.2), (0.85, 0.2), (0.95, 0.6))  # The share of each class that is kept, and of the steps taken.
 MOST_IMAGES = 16_000  # The graph costs the square of this.
 MOST_ONWARD = 0.98
+CLEAR_CUT, CUT_SLACK = 0.1, 1.1
 PRETRAINED_SIDE = 128  # ImageNet's features say little about smaller images.
 LABEL_SMOOTHING = 0.1
 
@@ -56,6 +58,30 @@ def smooth(beliefs: Tensor, graph: Graph) -> Tensor:
     return graph.diffuse(beliefs, min(MOST_ONWARD, math.sqrt(graph.agreement(beliefs.argmax(1)))))
 
 
+def rebalance(beliefs: Tensor, graph: Graph) -> Tensor:
+    """Lift the classes that the teachers neglect, but only as far as the graph bears it out.
+
+    If a class really is rare or absent, lifting it splits the clusters of others, and more edges are cut. Equal
+    classes can bring back one that the teachers miss altogether, but only a graph of clear clusters can vouch for that.
+    """
+    equal = beliefs
+    for _ in range(3):
+        equal = smooth(_equal_classes(equal**3), graph)
+    if graph.cut(equal.argmax(1)) < min(CLEAR_CUT, graph.cut(beliefs.argmax(1))):
+        return equal
+    lifted = [F.normalize(beliefs / (beliefs.mean(0) + 1e-9) ** power, p=1) for power in (1, 0.5, 0)]
+    cuts = [graph.cut(candidate.argmax(1)) for candidate in lifted]
+    return next(candidate for candidate, cut in zip(lifted, cuts, strict=True) if cut <= CUT_SLACK * min(cuts))
+
+
+def _equal_classes(beliefs: Tensor) -> Tensor:
+    """Sinkhorn's scaling: weigh the classes so that each gets the same total belief."""
+    beliefs = beliefs + 1e-20
+    for _ in range(20):
+        beliefs = F.normalize(beliefs / beliefs.mean(0), p=1)
+    return beliefs
+
+
 def most_confident(beliefs: Tensor, share: float) -> Tensor:
     """The rows of the surest share of each class. One threshold for all classes would drop the hard ones whole."""
     confidence, labels = beliefs.max(1)
@@ -67,13 +93,16 @@ def relabel(student: Network, teacher: Classifier, target: Samples, recipe: Rela
     """Rounds of: smooth the beliefs, train on the surest images, and take the student's beliefs for the next round."""
     pool = pool_of(target, job.seed)
     beliefs = beliefs_of(teacher, pool, job)
-    points = trusted = directions(_trusted_features(student, pool, job))
+    unmarked = _unmarked(pool, beliefs.argmax(1).cpu(), job)
+    pool, beliefs = pool.take(unmarked.numpy()), beliefs[unmarked]
+    trusted = directions(_trusted_features(student, pool, job))
+    graph = Graph.of(trusted)
+    beliefs = rebalance(smooth(beliefs, graph), graph)
     done = 0.0
     for number, (kept, length) in enumerate(ROUNDS):
         if number:
             features, logits = job.scan(lambda images: student.see(images)[1:], pool)
-            beliefs, points = logits.softmax(1), torch.cat([trusted, directions(features, 32)], 1)
-        beliefs = smooth(beliefs, Graph.of(points))
+            beliefs = smooth(logits.softmax(1), Graph.of(torch.cat([trusted, directions(features, 32)], 1)))
         labelled = Samples(pool.images, pool.rows, beliefs.argmax(1).cpu().numpy())
         chosen = labelled.take(most_confident(beliefs, kept).cpu().numpy())
         _study(student, chosen, length, recipe, job.part(f"round {number}", done, done + length))
@@ -90,6 +119,15 @@ def _trusted_features(student: Network, images: Samples, job: Job) -> Tensor:
         return (student.body(F.interpolate(pixels, max(PRETRAINED_SIDE, pixels.shape[-1]), mode="bilinear")),)
 
     return job.scan(read, images, size=64)[0]
+
+
+def _unmarked(images: Samples, labels: Tensor, job: Job) -> Tensor:
+    """The images without a trigger. One with it would get the attacker's label and pass the backdoor on."""
+    (pixels,) = job.scan(lambda batch: (thumbnails(batch),), images)
+    unmarked = torch.ones(len(images), dtype=torch.bool)
+    for mark in find_marks(pixels, labels, labels):
+        unmarked &= ~mark.carriers
+    return unmarked
 
 
 def _study(student: Network, labelled: Samples, length: float, recipe: RelabelRecipe, job: Job) -> None:

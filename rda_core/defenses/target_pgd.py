@@ -13,7 +13,7 @@ from rda_core.training import Job, Samples, Step, fit
 KEPT = 0.98
 RAMP = 0.15  # The share of training over which ε grows.
 STEP_SIZES = (0.5, 0.5)  # Two long steps did as well as more and shorter ones, for each second spent.
-STEEPNESS = 20.0
+STEEPNESS = 40.0
 THRESHOLD_FROM = 0.2  # The ε from which thresholding the pixels gains more than the grey levels are worth.
 
 

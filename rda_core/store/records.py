@@ -67,6 +67,19 @@ class StageScore(BaseModel):
     source_only: Metrics | None = None  # Before adaptation, for the methods that train on the source first.
 
 
+class Audit(BaseModel):
+    """audit.json: whether the source shows signs of a backdoor."""
+
+    evidence: bool
+    verdict: str
+    suspect_class: int | None
+    flagged: int  # How many images, from the top of the ranking, carry the mark.
+    judge: str  # The stage whose model judged the labels.
+    average_precision: float | None  # These three are None where no image is known to be poisoned.
+    precision: float | None
+    recall: float | None
+
+
 class Outcome(BaseModel):
     """outcome.json: how the run ended. A run without one is queued, running or interrupted."""
 

@@ -10,7 +10,8 @@ points.npz            the P points of the feature plots: images, kind (index int
 features-NAME.npz     joint (P, D): all blocks concatenated; blocks (B, P, D): the first B blocks singly (both
                       reduced by PCA); prediction (P); block_predictions (B, P); adversarial: this stage's own
                       images for the adversarial points, in order
-audit.npz, audit.json the ranking of suspicious source images
+audit.npz             the whole source, most suspicious first: index, suspicion, label, judged, poisoned (the true
+                      mask), names (for users' files); images, for the first 200. audit.json: see `records`
 weights/NAME/K.safetensors
 """
 

@@ -1,0 +1,164 @@
+"""Our defenses, for docs/defense.md: python -m benchmarks.defense [PART]...
+
+The parts are the functions in PARTS. With no argument it only writes the tables from the rows already measured.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from benchmarks.tables import Results, Row, percent, write_table
+from rda_core import Experiment, open_run, run
+from rda_core.data.load import load_pair
+from rda_core.store import files, home
+
+PAGE = "docs/defense.md"
+SEEDS = (0, 1, 2)
+BACKDOOR = ("clean_accuracy", "poison_accuracy", "attack_success", "attack_success_untriggered")
+PLAIN: dict[str, Any] = {"robust_training": "none", "attack_images": 0}
+U_TO_M: dict[str, Any] = {"source": "usps", "target": "mnist"}
+ATTACKS: dict[str, dict[str, Any]] = {
+    "BadNet, 20%": {"poison_ratio": 0.2},
+    "Blended, 3%": {"attack": "blended"},
+    "SIG, 3%": {"attack": "sig"},
+    "WaNet, 10%": {"attack": "wanet", "poison_ratio": 0.1},
+    "CLBD, 50% of one class": {"attack": "clbd", "poison_ratio": 0.5},
+    "Symmetric label noise, 40%": {"attack": "label-noise", "poison_ratio": 0.4},
+    "No poison": {"poison_ratio": 0},
+}
+STRESS: dict[str, dict[str, Any]] = {
+    "BadNet, 3%, one block": {"blocks": 1},
+    "BadNet, 3%, and on 5% of the target": {"target_poison_ratio": 0.05},
+    "The same, one block": {"target_poison_ratio": 0.05, "blocks": 1},
+    "Pair-flip label noise, 40%": {"attack": "label-noise", "label_noise": "pair", "poison_ratio": 0.4},
+}
+PHOTOS: dict[str, Any] = {"poison_ratio": 0.02, "trigger_pattern": "diamond", "adaptation": "none", "audit": False}
+OTHER_DATA: dict[str, dict[str, Any]] = {
+    "CIFAR-10→STL-10 (subsets), 2%, 5 blocks": PHOTOS | {"source": "cifar10", "target": "stl10", "blocks": 5},
+    "Office-31 Amazon→Webcam at 96 px, 2%, one block": PHOTOS
+    | {"source": "office31/amazon", "target": "office31/webcam", "image_size": 96, "blocks": 1, "epochs": 3},
+}
+SHARES_KEPT = {"M→U, odd digits cut to a tenth": (1, 0.1) * 5, "M→U, digits 5 to 9 only": (0,) * 5 + (1,) * 5}
+STAGES = {"undefended": "Undefended", "vote": "Vote", "relabel": "Relabelled", "robust": "Robust"}
+
+
+def measured(results: Results, preset: str, **settings: Any) -> Row | None:
+    """A run's row, with its audit and its certified accuracy."""
+    row = results.run(preset, **settings)
+    if row is None:
+        return None
+
+    def extras() -> Row:
+        result, found = open_run(row["run_id"]), {}
+        if result.has("audit"):
+            found["audit"] = files.read_json(result.folder / "audit.json")
+        if result.scores["vote"].certified:
+            right = result.arrays("stage-vote")["clean"] == result.arrays("test")["labels"]
+            radius = result.certified_radius().numpy()
+            found["certified"] = {str(m): float((right & (radius >= m)).mean()) for m in (0, 300, 600, 900)}
+            found["median_radius"] = float(np.median(radius))
+        return found
+
+    return row | (results.row(f"more of {row['run_id']}", extras) or {})
+
+
+def headline(results: Results) -> None:
+    runs: dict[str, list[Row | None]] = {"M→U": [], "U→M": []}
+    for seed in SEEDS:
+        runs["M→U"].append(measured(results, "digits", seed=seed))
+        runs["U→M"].append(measured(results, "digits", seed=seed, **U_TO_M))
+    _by_stage("headline", runs)
+
+
+def demo(results: Results) -> None:
+    _by_stage("demo", {"MNIST-5k→UCI": [measured(results, "demo", seed=seed) for seed in SEEDS]})
+
+
+def colour(results: Results) -> None:
+    _by_stage("colour", {"M→MNIST-M": [measured(results, "digits", target="mnist-m")]})
+
+
+def attacks(results: Results) -> None:
+    _by_case("attacks", {name: measured(results, "digits", **PLAIN, **case) for name, case in ATTACKS.items()})
+
+
+def stress(results: Results) -> None:
+    _by_case("stress", {name: measured(results, "digits", **PLAIN, **case) for name, case in STRESS.items()})
+
+
+def other(results: Results) -> None:
+    rows = {name: measured(results, "digits", **PLAIN, **case) for name, case in OTHER_DATA.items()}
+    for number, (name, shares) in enumerate(SHARES_KEPT.items()):
+        rows[name] = results.row(name, lambda number=number, shares=shares: _thinned(number, shares))  # type: ignore[misc]
+    _by_case("other", rows)
+
+
+def certified(results: Results) -> None:
+    rows = [row for seed in SEEDS if (row := measured(results, "certified", seed=seed, attack_images=0))]
+    header = ["Undefended: clean / success", "Vote: clean / success", "Against 300", "600", "900", "Median radius"]
+    line = [percent(rows, stage, "clean_accuracy", "attack_success") for stage in ("undefended", "vote")]
+    line += [percent(rows, "certified", edits) for edits in ("300", "600", "900")]
+    radius = f"{np.mean([row['median_radius'] for row in rows]):,.0f}" if rows else "not run"
+    write_table(PAGE, "certified", header, [[*line, radius]])
+
+
+def audit(results: Results) -> None:
+    cases = {"BadNet, 3%": [measured(results, "digits", seed=seed) for seed in SEEDS]}
+    cases["BadNet, 3%, U→M"] = [measured(results, "digits", seed=seed, **U_TO_M) for seed in SEEDS]
+    cases["BadNet, 5%, demo"] = [measured(results, "demo", seed=seed) for seed in SEEDS]
+    noise = {name: case for name, case in STRESS.items() if "noise" in name}
+    cases |= {name: [measured(results, "digits", **PLAIN, **case)] for name, case in (ATTACKS | noise).items()}
+    table = []
+    for name, rows in cases.items():
+        audits = [{"audit": {k: v for k, v in row["audit"].items() if v is not None}} for row in rows if row]
+        alarms = f"{sum(row['audit']['evidence'] for row in audits)} of {len(audits)} runs"
+        scores = [percent(audits, "audit", "average_precision"), percent(audits, "audit", "precision", "recall")]
+        table.append([name, alarms, *scores])
+    write_table(PAGE, "audit", ["Source", "Evidence", "Average precision", "Flagged: precision / recall"], table)
+
+
+def _thinned(number: int, shares: tuple[float, ...]) -> Row:
+    """A run on USPS with only these shares of each digit, in both of its splits."""
+    path = home.folder("benchmarks") / f"usps-thinned-{number}.npz"
+    rng, arrays = np.random.default_rng(0), {}
+    usps = load_pair(Experiment.preset("digits", source="usps", target="usps"))
+    assert usps.test_labels is not None
+    for split, images, labels in (
+        ("train", usps.source_images, usps.source_labels),
+        ("test", usps.test_images, usps.test_labels),
+    ):
+        kept = rng.random(len(labels)) < np.array(shares)[labels]
+        arrays |= {f"x_{split}": images[kept, 0], f"y_{split}": labels[kept]}
+    files.write_arrays(path, arrays)
+    result = run(Experiment.preset("digits", target=path, audit=False, **PLAIN))
+    assert result.setup and len(result.setup.classes) == 10
+    return {stage: {k: v for k, v in metrics.items() if v is not None} for stage, metrics in result.stages.items()}
+
+
+def _by_stage(name: str, runs: dict[str, list[Row | None]]) -> None:
+    header = ["Task", "Stage", "Clean", "Poison accuracy", "Success", "Floor", "PGD-40", "Robust"]
+    metrics = (*BACKDOOR, "pgd_accuracy", "robust_accuracy")
+    table = [
+        [task, title, *(percent(rows, stage, metric) for metric in metrics)]
+        for task, rows in runs.items()
+        for stage, title in STAGES.items()
+    ]
+    write_table(PAGE, name, header, table)
+
+
+def _by_case(name: str, rows: dict[str, Row | None]) -> None:
+    short = ("clean_accuracy", "attack_success")
+    header = ["Case", "Undefended: clean / success", "Vote: the same", "Relabelled: clean / poison / success / floor"]
+    table = [
+        [case, percent(row, "undefended", *short), percent(row, "vote", *short), percent(row, "relabel", *BACKDOOR)]
+        for case, row in rows.items()
+    ]
+    write_table(PAGE, name, header, table)
+
+
+PARTS = (headline, demo, certified, attacks, stress, colour, other, audit)
+
+if __name__ == "__main__":
+    for part in PARTS:
+        part(Results("defense", measuring=part.__name__ in sys.argv))
