@@ -3,7 +3,7 @@
 from rda_core import stages
 from rda_core.commands import console
 from rda_core.commands.console import err, out
-from rda_core.plots import arrays, names, results, text
+from rda_core.plots import arrays, audit, names, results, text
 from rda_core.plots.verdict import verdict
 from rda_core.store import queue
 from rda_core.store.run import StoredRun
@@ -25,6 +25,8 @@ def show(run: StoredRun, *, json: bool) -> None:
     _table(run)
     judged, settings = verdict(run), run.settings
     lines = [f"{judged.title}. {judged.sentence}", *judged.notes]
+    if found := audit.read(run):
+        lines.append(f"Audit: {found.verdict} `rda runs audit {run.run_id}` lists the ranking.")
     for line in lines:
         out.print(console.plain(line), soft_wrap=not out.is_terminal)
     took = f"{text.duration(outcome.seconds)} on {settings.device} in {settings.precision}"
