@@ -10,6 +10,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from rda_core import Experiment, run
+from rda_core.plots import audit
 from rda_core.store import launch
 from rda_core.store.run import StoredRun, all_runs, create, new_id
 from rda_core.ui import mapping
@@ -79,12 +80,18 @@ def test_a_first_visit_is_one_click_from_a_queued_demo(home):
     [
         ({"blocks": "9000"}, "blocks: 9,000 is more than"),
         ({"attack_label": "cat"}, "attack_label: 'cat'"),
-        ({"source": "nowhere"}, "'nowhere' is neither"),
     ],
 )
 def test_a_bad_setting_is_named_and_cannot_be_launched(query, message):
     app = visit("experiment", **query)
     assert message in words(app)
+    assert app.button(key="train").disabled
+
+
+def test_a_path_in_a_link_is_read_only_once_approved():
+    app = visit("experiment", source="nowhere")
+    assert not app.error
+    assert "'nowhere' is neither" in words(app.button(key="read").click().run())
     assert app.button(key="train").disabled
 
 
@@ -185,8 +192,13 @@ def test_an_unlabelled_target_has_no_accuracy_and_its_pages_need_no_data(stored,
     shown = {(page, *query.values()): words(visit(page, run=result.run_id, **query)) for page, query in VIEWS}
     assert "No labels, so no accuracy" in shown["experiment",]
     assert "Agreement of blocks" in shown["experiment",]
-    assert "&lt;i&gt;a&lt;/i&gt;" in shown["votes", "Poison audit"]
+    assert "The most suspicious source images" in shown["votes", "Poison audit"]
+    ranking = audit.ranking(result, audit.read(result))
+    assert sorted(row[1] for row in ranking.rows) == list(range(300))
+    assert "poisoned" not in ranking.columns
+    assert b"'=c" in ranking.to_csv()
     for text in shown.values():
         assert "Clean accuracy" not in text
         assert "<i>a</i>" not in text
         assert "damaged" not in text
+        assert "neither a built-in" not in text

@@ -60,11 +60,13 @@ def test_maps_are_seeded_stored_and_keep_clusters(home, method):
     assert not np.allclose(xy, projections.project(one, "vote", method, block=1))
 
 
-def test_a_process_makes_the_maps_of_every_stage(home):
+def test_a_process_makes_the_umap_of_every_stage(home, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # Sixty points take less time than compiling would.
     run = clustered_run()
-    assert mapping.request(run, "pca") == ""
+    mapping.request(run, "umap")
     finish_mapping()
-    assert projections.missing(run, "pca") == []
+    assert mapping.request(run, "umap") == ""
+    assert all(neighbours_agree(projections.stored(run, stage, "umap")) for stage in ("undefended", "vote"))
 
 
 def test_a_killed_process_gives_a_message_until_it_is_tried_again(home, monkeypatch):

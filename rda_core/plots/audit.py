@@ -49,7 +49,7 @@ def gallery_html(run: StoredRun, start: int, stop: int) -> str:
     label, judged, poisoned = (arrays.get(run, "audit", name)[shown] for name in ("label", "judged", "poisoned"))
     files = arrays.optional(run, "audit", "names")
     captions = [
-        f"#{start + at + 1}: {classes[label[at]]}\nlooks {classes[judged[at]]}"
+        f"#{start + at + 1}\nlabel {classes[label[at]]}\nlooks like {classes[judged[at]]}"
         + ("" if files is None else f"\n{files[start + at]}")
         for at in range(len(pictures))
     ]

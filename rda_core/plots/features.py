@@ -88,12 +88,13 @@ def maps(
         y=f"{name} 2",
         height=80 + 350 * rows,
         dragmode="lasso",
-        margin={"t": 30},
+        margin={"t": 30, "pad": 0},
         legend={"y": -0.08 / rows, "yanchor": "top", "itemclick": False, "itemdoubleclick": False},
     )
     kind = arrays.get(panels[0].run, "points", "kind")
     wanted = np.isin(kind, [POINT_KINDS.index(name) for name in shown_kinds])
-    traces, notes, key = [], [], {}
+    traces, notes = [], []
+    used: dict[int, tuple[str, str]] = {}
     for place, panel in enumerate(panels):
         suffix = str(place + 1) if place else ""
         axes = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
@@ -107,9 +108,9 @@ def maps(
         ]
         notes += [_title(panel, suffix), *_anchors(panel, classes, suffix)]
         made.update_layout(_axes(place, len(panels), name, panel.xy))
-        key = {index: entry for index, entry in key.items() if (group[visible] == index).any()}
+        used |= {index: key[index] for index in np.unique(group[visible])}
     present = [POINT_KINDS[index] for index in np.unique(kind[wanted])]
-    made.add_traces(traces + _legend(present, list(key.values()), colouring))
+    made.add_traces(traces + _legend(present, [used[index] for index in sorted(used)], colouring))
     return made.update_layout(annotations=notes)
 
 

@@ -65,7 +65,8 @@ def figure(title: str, reading: str, *, x: str, y: str, height: int = 360, **lay
         layout={
             "meta": {"title": title, "reading": reading},
             "height": height,
-            "margin": {"l": 10, "r": 10, "t": 36, "b": 10, "pad": 0},
+            "margin": {"l": 10, "r": 30, "t": 36, "b": 10, "pad": 4},
+            "modebar": {"orientation": "v"},
             "xaxis": {"title": {"text": text.plotly(x)}, "automargin": True, "zeroline": False},
             "yaxis": {"title": {"text": text.plotly(y)}, "automargin": True, "zeroline": False},
             "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},

@@ -23,7 +23,7 @@ def sample(run: StoredRun, counted: tally.Tally, which: str) -> NDArray[Any]:
     if which == "Closest votes":
         pool = np.argsort(counted.margin, kind="stable")[:MAP_IMAGES]
     pool = pool[np.argsort(classes[pool], kind="stable")]
-    return pool[_spread(len(pool), MAP_IMAGES)]
+    return np.take(pool, _spread(len(pool), MAP_IMAGES))
 
 
 def vote_map(
@@ -50,7 +50,7 @@ def vote_map(
     made = style.figure(
         "Who voted for what",
         f"Each column is {'a triggered' if triggered else 'an untouched'} test image; colour is the class voted for. "
-        + ("Each row is a block. " if each else f"The {blocks:,} votes of a column are sorted, so height is share. ")
+        + ("Each row is a block. " if each else f"Height is the share of {blocks:,} votes. ")
         + "Click a column for its votes.",
         x=f"{'Predicted' if labels is None else 'True'} class ({len(images):,} of {len(counted.winner):,} test images)",
         y="Block" if each else "Share of the blocks",

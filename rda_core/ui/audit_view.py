@@ -9,7 +9,7 @@ from rda_core.store.run import StoredRun
 from rda_core.ui import frame, monitor, show
 from rda_core.ui.draft import Draft
 
-_A_PAGE = 40
+_A_PAGE = 32
 
 
 def tab(run: StoredRun) -> None:

@@ -23,13 +23,13 @@ def _curda(settings: Experiment) -> bool:
 # When a group or a single setting makes a difference. One that is not named here always shows.
 _APPLIES: dict[str, Callable[[Experiment], bool]] = {
     "Refinement": lambda s: s.refinement != "none",
-    "Relabelling": lambda s: s.relabel or s.robust_training == "target-pgd",
+    "Relabelling": lambda s: s.relabel or s.audit or s.robust_training == "target-pgd",
     "Robust training": lambda s: s.robust_training != "none",
     "pl_weight": lambda s: s.refinement == "im+pl",
     "source_epochs": lambda s: s.adaptation not in ("none", "dann", "cdan") or _in_block(s) or s.attack == "clbd",
     "decay_epochs": lambda s: s.schedule in ("halving", "drop"),
     "reversal": lambda s: s.adaptation in ("dann", "cdan"),
-    "relabel_steps": lambda s: s.relabel,
+    "relabel_steps": lambda s: s.relabel or s.audit,
     "robust_steps": lambda s: s.robust_training == "target-pgd",
     "train_attack_steps": _in_block,
     "warmup": _in_block,
@@ -86,11 +86,12 @@ class Draft:
 
     def set(self, name: str, value: Any) -> None:
         """Change one setting, and undo those that it would contradict or hide."""
+        hidden_before = self.hidden()
         self._put(name, value)
         if name == "robust_training" and value in IN_BLOCK_ROBUST_TRAINING:
             self._put("refinement", "none")
             self._put("relabel", False)
-        for hidden in self.hidden():
+        for hidden in set(self.hidden()) - set(hidden_before):
             self.changes.pop(hidden, None)
 
     def hidden(self) -> list[str]:

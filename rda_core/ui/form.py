@@ -11,8 +11,8 @@ from rda_core.config import IN_BLOCK_ROBUST_TRAINING, MAX_BLOCKS, Experiment, pr
 from rda_core.errors import LabError
 from rda_core.plots import names, text
 from rda_core.store.run import StoredRun
-from rda_core.ui import access, frame
-from rda_core.ui.draft import Draft
+from rda_core.ui import access, frame, preview
+from rda_core.ui.draft import Draft, preset_values
 
 _MAIN = ("source", "target", "attack", "refinement", "relabel", "robust_training")
 _CATALOGUED = ("attack", "adaptation", "model", "student", "refinement", "robust_training", "evasion")
@@ -25,9 +25,9 @@ def current(run: StoredRun | None) -> Draft:
     """The settings in a link just followed, else those of a run just opened, else those being edited."""
     state = st.session_state
     if run and state.get("draft-run") != run.run_id:
-        state["draft-run"] = run.run_id
         with suppress(LabError):  # A damaged run has no settings; the page says so.
             state["draft"] = Draft.of(run.config)
+    state["draft-run"] = run and run.run_id
     if "preset-menu" not in state:  # The page has just been opened.
         with frame.guarded():
             if linked := Draft.from_address(st.query_params):
@@ -90,19 +90,14 @@ def control(draft: Draft, name: str, automatic: object = None, *, disabled: bool
     """The widget that suits a setting's type. Its limits are left to `Experiment`, whose message names it."""
     spec = Experiment.model_fields[name]
     kinds = set(get_args(spec.annotation) or [spec.annotation]) - {type(None)}
-    arguments = _bound(draft, name, "setting") | {"disabled": disabled}
+    arguments: dict[str, Any] = _bound(draft, name, "setting") | {"disabled": disabled}
     key, value, optional = arguments["key"], draft.values[name], spec.default is None
     hint = _AUTOMATIC if automatic is None or value is not None else f"{_AUTOMATIC}: {automatic}"
     if choices := Experiment.choices(name):
         st.session_state[key] = value = _AUTOMATIC if value is None else value
-        titles = {
-            choice: catalog.title(name, choice) if name in _CATALOGUED else choice for choice in (*choices, value)
-        }
-        st.selectbox(
-            options=list(({_AUTOMATIC: 0} if optional else {}) | titles),
-            format_func=(titles | {_AUTOMATIC: _AUTOMATIC}).get,
-            **arguments,
-        )
+        options = list(dict.fromkeys([*[_AUTOMATIC] * optional, *choices, value]))
+        titles = {choice: catalog.title(name, choice) if name in _CATALOGUED else choice for choice in options}
+        st.selectbox(options=options, format_func=titles.__getitem__, **arguments)
     elif kinds == {bool}:
         st.toggle(**arguments)
     elif kinds == {int}:
@@ -128,7 +123,10 @@ def _bound(draft: Draft, name: str, prefix: str) -> dict[str, Any]:
 
     def change() -> None:
         value = st.session_state[key]
-        draft.set(name, spec.default if value in (None, "", _AUTOMATIC) else _typed(name, value))
+        blank = None if spec.default is None else preset_values(draft.preset)[name]
+        draft.set(name, blank if value in (None, "", _AUTOMATIC) else _typed(name, value))
+        if name in ("source", "target"):
+            preview.trust(value)
 
     about = [str(spec.description)]
     if name in _CATALOGUED:

@@ -29,6 +29,12 @@ def request(run: StoredRun, method: str, block: int | None = None) -> str:
     return ""
 
 
+def prepare(run: StoredRun) -> None:
+    """Start on the Features page's first view of a finished run, so that it is there when that page is opened."""
+    if run.status == "done":
+        request(run, "tsne")
+
+
 def forget_failures() -> None:
     _failures.clear()
 

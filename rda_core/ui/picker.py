@@ -67,7 +67,8 @@ def page(title: str, lead: str) -> StoredRun:
     run = current()
     menu(controls, run)
     if run is None:
-        st.info("There is no run to look at yet. The default one takes under a minute.", icon=":material/science:")
+        advice = "Choose a run from the menu above." if access.runs() else "There is no run to look at yet."
+        st.info(advice, icon=":material/science:")
         frame.link("experiment", "Train one on the Experiment page")
         st.stop()
     return run

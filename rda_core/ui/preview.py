@@ -15,7 +15,6 @@ from rda_core.randomness import stream
 from rda_core.settle import settle
 from rda_core.ui import access, show
 
-LONG_RUN = 3600.0
 FEW_PER_CLASS = 20
 _SHOWN = 10
 _SAMPLE_VALUES = 2**20  # The attack is tried on a sample of about this many pixel values, so that it is instant.
@@ -31,9 +30,9 @@ class Plan:
 
 
 def plan(experiment: Experiment) -> Plan | None:
-    """Read the data and try the attack, so that any problem shows before the launch. None while a download waits."""
+    """Read the data and try the attack, so that any problem shows before the launch. None until it may be read."""
     access.check(experiment)
-    if not _agreed_to_download(experiment):
+    if not (_agreed_to_read(experiment) and _agreed_to_download(experiment)):
         return None
     note = st.empty()
 
@@ -54,6 +53,21 @@ def plan(experiment: Experiment) -> Plan | None:
         target_images=pair.target_images[stream(0, "preview").permutation(len(pair.target_images))[:_SHOWN]],
     )
     return Plan(settings, pair, estimate.seconds(settings, pair), sample, poisoning.poison(settings, sample))
+
+
+def trust(*paths: str) -> None:
+    """Let the preview read these paths, which this person has typed or approved."""
+    st.session_state.setdefault("trusted-paths", set()).update(paths)
+
+
+def _agreed_to_read(experiment: Experiment) -> bool:
+    """A path in a link or in an imported run is someone else's choice, and may even lie on another machine."""
+    known = {*access.domains(), *st.session_state.get("trusted-paths", ())}
+    paths = [name for name in dict.fromkeys((experiment.source, experiment.target)) if name not in known]
+    if paths:
+        st.info(f"These settings name data at {text.markdown(' and '.join(paths))}.")
+        st.button("Read the data", key="read", type="primary", width="stretch", on_click=trust, args=paths)
+    return not paths
 
 
 def _agreed_to_download(experiment: Experiment) -> bool:
