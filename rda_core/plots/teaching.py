@@ -13,10 +13,11 @@ from plotly.colors import hex_to_rgb
 from rda_core.data import toy
 from rda_core.errors import LabError
 from rda_core.lessons.median_of_means import TRUTH, Sample
-from rda_core.plots import arrays, names, style, sweeps, text
+from rda_core.plots import arrays, names, plane, style, sweeps, text
 from rda_core.store.records import POINT_KINDS
 from rda_core.store.run import StoredRun
 
+_STEPS = 86  # Places along each side of the plane: every third of a pixel's 256 values.
 _VIEW = (6.0, 44.0)  # Of the readings; anything larger is drawn at the right edge.
 
 
@@ -74,7 +75,7 @@ def against_epsilon(models: Sequence[Model]) -> go.Figure:
     return made
 
 
-def plane(model: Model, kinds: Sequence[str], *, regions: bool = True, blocks: bool = False) -> go.Figure:
+def boundaries(model: Model, kinds: Sequence[str], *, regions: bool = True, blocks: bool = False) -> go.Figure:
     """The toy pair's points, over the regions that a model gives to each class and each block's own boundary."""
     setup = arrays.setup(model.run)
     if setup.shape[-1] != toy.SIDE:
@@ -114,15 +115,17 @@ def plane(model: Model, kinds: Sequence[str], *, regions: bool = True, blocks: b
 
 
 def _regions(made: go.Figure, model: Model, blocks: bool) -> None:
-    answers, votes = (arrays.get(model.run, f"stage-{model.stage}", name) for name in ("plane", "plane_votes"))
-    steps = math.isqrt(len(answers))
-    ticks = toy.grid(steps)[0]
+    ticks, points = toy.grid(_STEPS)
+    votes = plane.votes(model.run, model.stage, points)
+    answers = votes.mean(0) > 0.5  # Of two classes, and a tie goes to the first.
     tints = ["rgba({},{},{},0.22)".format(*hex_to_rgb(style.class_colour(index))) for index in range(2)]
 
     def boundary(found: Any, colouring: str, line: dict[str, Any]) -> None:
         levels = {"start": 0.5, "end": 0.5, "size": 1, "coloring": colouring}
         look = {"colorscale": tints, "zmin": 0, "zmax": 1, "showscale": False, "showlegend": False, "hoverinfo": "skip"}
-        made.add_contour(x=ticks, y=ticks, z=found.reshape(steps, steps), contours=levels, line=line, **look)
+        made.add_contour(
+            x=ticks, y=ticks, z=found.reshape(_STEPS, _STEPS).astype(np.uint8), contours=levels, line=line, **look
+        )
 
     boundary(answers, "fill", {"color": style.GREY, "width": 4})
     for own in votes[:40] if blocks and len(votes) > 1 else ():

@@ -78,7 +78,7 @@ def _rows(run: StoredRun, kind: str) -> list[int]:
 def _images(model: Model, kinds: Sequence[str], key: str) -> None:
     setup = arrays.setup(model.run)
     if setup.shape[-1] == toy.SIDE:
-        show.chart(teaching.plane(model, kinds, regions=False), key)
+        show.chart(teaching.boundaries(model, kinds, regions=False), key)
         return
     pictures, labels = (arrays.get(model.run, "points", name) for name in ("images", "label"))
     for kind in kinds:
@@ -126,7 +126,7 @@ def _boundaries(models: Sequence[Model], kinds: Sequence[str], key: str) -> None
     with st.grid(2, min_column_width=280):
         each = st.query_params.get("each") == "1"
         for place, model in enumerate(models):
-            show.chart(teaching.plane(model, kinds, blocks=each), f"{key}-{place}")
+            show.chart(teaching.boundaries(model, kinds, blocks=each), f"{key}-{place}")
     if any(model.run.scores[model.stage].members > 1 for model in models):
         linked.switch("Show each block's own boundary", "each")
 
