@@ -77,7 +77,7 @@ def measure(home: Path) -> None:
         for number in range(4):  # The first round loads the libraries and the models.
             for name, visit in visits(run, run, sweep, VIEWERS + number).items():
                 alone[name].append(timed(first, visit))
-        first.socket.close()
+        first.leave()
         live = queue.submit(run.config.changed(budget=100, seed=random.randrange(2**32)))
         try:
             while live.status == "queued" or (live.status == "running" and not live.curve()):
@@ -90,7 +90,7 @@ def measure(home: Path) -> None:
                 for name, visit in chance.sample(pages, len(pages)):
                     together[name].append(timed(viewer, visit))
                     viewer.stay(chance.uniform(*READING))
-                viewer.socket.close()
+                viewer.leave()
                 errors.extend(viewer.errors)
 
             with ThreadPoolExecutor(VIEWERS) as pool:

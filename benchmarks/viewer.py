@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
@@ -58,7 +58,8 @@ def cookie_from(link: str) -> str:
 
 class Viewer:
     def __init__(self, link: str, cookie: str | None = None, **headers: str) -> None:
-        self.socket = connect(
+        self._open = ExitStack()
+        opening = connect(
             f"ws://{urlsplit(link).netloc}/_stcore/stream",
             subprotocols=[Subprotocol("streamlit")],
             additional_headers={"Cookie": cookie_from(link) if cookie is None else cookie, **headers},
@@ -67,9 +68,13 @@ class Viewer:
             open_timeout=PATIENCE,
             ping_interval=None,
         )
+        self.socket = self._open.enter_context(opening)
         self.errors: list[str] = []
         self._request = BackMsg()
         self._timers: dict[str, float] = {}
+
+    def leave(self) -> None:
+        self._open.close()
 
     def open(self, page: str, **query: object) -> bytes:
         """Ask for a page, and give all that the server sent for it."""
@@ -105,7 +110,7 @@ class Viewer:
 
     def _note(self, message: ForwardMsg) -> None:
         element = message.delta.new_element
-        if message.HasField("new_session") and not message.new_session.fragment_ids_this_run:
+        if message.HasField("new_session") and not message.metadata.run.fragment_ids:
             self._timers = {}
         elif message.HasField("auto_rerun"):
             self._timers[message.auto_rerun.fragment_id] = message.auto_rerun.interval

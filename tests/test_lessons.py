@@ -10,6 +10,7 @@ from rda_core.cli import main
 from rda_core.errors import LabError
 from rda_core.lessons import facts, formulas, library
 from rda_core.lessons.median_of_means import Sample
+from rda_core.plots import plane
 from rda_core.store import files
 from rda_core.store.run import all_runs
 
@@ -160,5 +161,7 @@ def test_prepare_trains_once_and_an_upgrade_costs_nothing(home, tmp_path, monkey
     assert "The class is ready" in capsys.readouterr().out
     assert len(all_runs()) == 1
     assert facts.number("first.undefended.clean_accuracy", {"first": run}) == run.stages["undefended"]["clean_accuracy"]
+    drawn = plane.votes(run, "vote", run.arrays("test")["images"])
+    assert drawn.tolist() == run.arrays("stage-vote")["votes"].tolist()  # The boundaries are the engine's own.
     with pytest.raises(LabError, match="no such number"):
         facts.number("first.robust_accuracy", {"first": run})

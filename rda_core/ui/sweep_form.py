@@ -11,10 +11,11 @@ from rda_core.config import Experiment, presets
 from rda_core.errors import LabError
 from rda_core.plots import grid, names, text
 from rda_core.store import sweeps
-from rda_core.ui import access, form, frame, linked, picker, preview, show
+from rda_core.ui import access, form, frame, linked, picker, show
 from rda_core.ui.draft import Draft
 
 _NOTHING = "nothing"
+_LONG = 3600.0  # Seconds; a longer sweep has to be confirmed.
 _MAIN = ("source", "target", "attack", "poison_ratio", "blocks", "refinement", "relabel", "robust_training")
 _SUGGESTED = {
     "poison_ratio": "1%, 3%, 10%",
@@ -184,7 +185,7 @@ def _launcher(base: Experiment, vary: dict[str, list[Any]]) -> None:
     cluster = ""
     if on_cluster := st.radio("Train on", ["This computer", "A Dask cluster"], horizontal=True) != "This computer":
         cluster = st.text_input("The scheduler's address", placeholder="tcp://head-node:8786").strip()
-    sure = on_cluster or price.seconds <= preview.LONG_RUN or st.checkbox("I want the long sweep")
+    sure = on_cluster or price.seconds <= _LONG or st.checkbox("I want the long sweep")
     ready = sure and bool(cluster) == on_cluster
     if st.button("Start the sweep", type="primary", icon=":material/play_arrow:", width="stretch", disabled=not ready):
         linked.go(sweep=sweeps.submit(base, vary, name=name, cluster=cluster).sweep_id)

@@ -23,7 +23,7 @@ epochs = 10
 blocks = 3
 [[steps]]
 title = "Two clouds"
-text = "There are {{toy.source_count}} points."
+text = "There are {{toy.blocks}} blocks."
 question = "Is the vote right on most?"
 after = [{ show = "boundaries", models = ["toy"] }]
 [[steps.answers]]
@@ -153,7 +153,7 @@ def test_the_inspector_follows_its_controls_and_its_link_restores_them(room, vis
 def test_a_lesson_is_trained_by_its_button_and_hides_its_result_until_a_prediction(room, page):
     enter(page, room.teacher, "lessons?lesson=mine")
     page.get_by_role("button", name="Train 1 run").click()
-    expect(page.get_by_text("There are 600 points")).to_be_visible()
+    expect(page.get_by_text("There are 3 blocks")).to_be_visible()
     expect(page.get_by_role("button", name="Predict first")).to_be_disabled()
     expect(page.get_by_text("in a hundred")).to_have_count(0)
     page.get_by_text("No", exact=True).click()
@@ -187,7 +187,7 @@ def test_no_page_tells_a_student_of_the_teachers_data_or_files(room, stored):
         assert b"Start the sweep" not in sent
     assert not student.errors
     for viewer in (teacher, student):
-        viewer.socket.close()
+        viewer.leave()
 
 
 def test_a_student_launches_a_small_run_but_cannot_name_a_path_or_delete(room, page):
