@@ -13,7 +13,7 @@ run = picker.page("Features", "What the model sees: similar images land close to
 monitor.wait_for(run, run.status != "damaged" and bool(run.scores), "The features")
 mapped = projections.stages(run)
 if not mapped:
-    st.info("This run's models learn no features of their own, so there is nothing to map.")
+    st.info("This run stored no features, so there is nothing to map.")
     frame.link("votes", "See their votes instead")
     st.stop()
 

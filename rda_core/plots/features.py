@@ -81,9 +81,11 @@ def maps(
 ) -> go.Figure:
     """Two panels to a row. No `classes` means all. Each point's customdata is its (panel, index)."""
     rows, name = math.ceil(len(panels) / 2), projections.METHODS[method]
+    linked = 0 < len(classes) <= _MOST_LINKED and {"target", "adversarial target"} <= set(shown_kinds)
     made = style.figure(
         f"{name} of the features",
-        f"Each point is an image: point to see it, or draw a loop round several. {COLOURINGS[colouring]}",
+        f"Each point is an image: point to see it, or draw a loop round several. {COLOURINGS[colouring]}"
+        + " A line shows how far the attack moved an image." * linked,
         x=f"{name} 1",
         y=f"{name} 2",
         height=80 + 350 * rows,
@@ -100,7 +102,7 @@ def maps(
         axes = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
         visible = wanted & np.isin(_classes(panel), list(classes)) if classes else wanted
         group, key = _colours(panel, colouring)
-        if 0 < len(classes) <= _MOST_LINKED:
+        if linked:
             traces.append(_attack_lines(panel, visible) | axes)
         traces += [
             _dots(panel, place, np.flatnonzero(visible & (kind == index)), group, key, selected) | axes

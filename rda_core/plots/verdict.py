@@ -148,7 +148,7 @@ def _notes(settings: Experiment, scores: dict[str, StageScore]) -> list[str]:
         alone, adapted = (score.source_only or {}).get("clean_accuracy"), score.metrics.get("clean_accuracy")
         if alone is not None and adapted is not None and settings.adaptation != "none":
             notes.append(
-                f"Source only, the {'undefended model' if stage == 'undefended' else stage} had {percent(alone)} clean "
+                f"Source only, the {'un' * (stage == 'undefended')}defended model had {percent(alone)} clean "
                 f"accuracy; {catalog.title('adaptation', settings.adaptation)} "
                 f"{'raised' if adapted >= alone else 'lowered'} it to {percent(adapted)}."
             )

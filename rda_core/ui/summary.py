@@ -41,9 +41,8 @@ def stage_table(run: StoredRun) -> None:
     attacked = max(score.attack_images for score in run.scores.values())
     sizes = f"Measured on {text.count(setup.test_count, 'held-out target image')}."
     if attacked:
-        sizes += (
-            f" The adversarial figures are on {attacked:,} of them; only the first and last stages meet every attack."
-        )
+        sizes += f" The adversarial figures are on {attacked:,} of them."
+        sizes += " Only the first and the last stage meet every attack." * (len(run.scores) > 2)
     show.heading("Every figure", sizes)
     with st.container(horizontal=True, vertical_alignment="center"):
         intervals = setup.labelled and st.toggle("Confidence intervals", key="intervals", bind="query-params")
