@@ -18,6 +18,7 @@ from rda_core.store.records import POINT_KINDS
 from rda_core.store.run import StoredRun
 
 _STEPS = 86  # Places along each side of the plane: every third of a pixel's 256 values.
+_MOST_LINES = 40
 _VIEW = (6.0, 44.0)  # Of the readings; anything larger is drawn at the right edge.
 
 
@@ -88,9 +89,10 @@ def boundaries(model: Model, kinds: Sequence[str], *, regions: bool = True, bloc
         else "Colour is the label; the model gets none for the target.",
         x="x",
         y="y",
-        height=340,
-        xaxis=frame,
-        yaxis=frame,
+        height=440,
+        xaxis=frame | {"title": {"text": "x", "standoff": 0}},
+        yaxis=frame | {"title": {"text": "y", "standoff": 0}},
+        legend={"y": -0.12, "yanchor": "top"},
         showlegend=True,
     )
     if regions:
@@ -110,7 +112,7 @@ def boundaries(model: Model, kinds: Sequence[str], *, regions: bool = True, bloc
         if len(rows):
             _key(made, name, symbol, style.RED if poison else style.GREY)
     for index, name in enumerate(setup.classes):
-        _key(made, name, "square", style.class_colour(index))
+        _key(made, f"class {name}", "square", style.class_colour(index))
     return made
 
 
@@ -120,16 +122,17 @@ def _regions(made: go.Figure, model: Model, blocks: bool) -> None:
     answers = votes.mean(0) > 0.5  # Of two classes, and a tie goes to the first.
     tints = ["rgba({},{},{},0.22)".format(*hex_to_rgb(style.class_colour(index))) for index in range(2)]
 
-    def boundary(found: Any, colouring: str, line: dict[str, Any]) -> None:
-        levels = {"start": 0.5, "end": 0.5, "size": 1, "coloring": colouring}
-        look = {"colorscale": tints, "zmin": 0, "zmax": 1, "showscale": False, "showlegend": False, "hoverinfo": "skip"}
-        made.add_contour(
-            x=ticks, y=ticks, z=found.reshape(_STEPS, _STEPS).astype(np.uint8), contours=levels, line=line, **look
-        )
+    over = {"x": ticks, "y": ticks, "showscale": False, "hoverinfo": "skip"}
+    sides = [(own, style.PURPLE, 1) for own in votes[:_MOST_LINES] if blocks and len(votes) > 1]
+    made.add_heatmap(z=_square(answers), colorscale=tints, zmin=0, zmax=1, zsmooth="best", **over)
+    for found, colour, width in [*sides, (answers, style.GREY, 4)]:
+        levels = {"start": 0.5, "end": 0.5, "size": 1, "coloring": "none"}
+        line = {"color": colour, "width": width, "smoothing": 1.3}
+        made.add_contour(z=_square(found), contours=levels, line=line, showlegend=False, **over)
 
-    boundary(answers, "fill", {"color": style.GREY, "width": 4})
-    for own in votes[:40] if blocks and len(votes) > 1 else ():
-        boundary(own, "none", {"color": style.PURPLE, "width": 1})
+
+def _square(found: Any) -> Any:
+    return found.reshape(_STEPS, _STEPS).astype(np.uint8)
 
 
 def _key(made: go.Figure, name: str, symbol: str, colour: str) -> None:

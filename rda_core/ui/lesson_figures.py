@@ -123,7 +123,7 @@ def _sliders(models: Sequence[Model], figure: Figure, key: str) -> None:
 
 
 def _boundaries(models: Sequence[Model], kinds: Sequence[str], key: str) -> None:
-    with st.grid(2, min_column_width=280):
+    with st.grid(min(2, len(models)), min_column_width=280):
         each = st.query_params.get("each") == "1"
         for place, model in enumerate(models):
             show.chart(teaching.boundaries(model, kinds, blocks=each), f"{key}-{place}")

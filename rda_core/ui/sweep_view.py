@@ -95,8 +95,9 @@ def _results(sweep: Sweep, grid: Grid) -> None:
         _map(grid, metric, stage, limit)
         show.heading("Move over the grid", "Every stop is a stored run, so nothing has to train.")
         sliders.show(grid, f"sliders-{sweep.sweep_id}")
-        with st.grid(2, min_column_width=380):
-            for index, figure in enumerate(charts.curves(grid, stage, limit, metric)):
+        figures = charts.curves(grid, stage, limit, metric)
+        with st.grid(2 if len(figures) == 4 else min(3, len(figures)), min_column_width=340):
+            for index, figure in enumerate(figures):
                 show.chart(figure, f"sweep-curve-{index}")
     show.heading(
         f"Every figure: {grids.STAGES[stage].lower()}", "SD is the standard deviation over seeds." * (grid.seeds > 1)
