@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from rda_core.config import Experiment
+from rda_core.data.limits import MIN_SIDE
 from rda_core.data.pair import Pair
 from rda_core.errors import LabError
 
@@ -31,7 +32,8 @@ def settle(experiment: Experiment, pair: Pair) -> Experiment:
         "epsilon": epsilon,
         "train_epsilon": epsilon,
         "epsilon_l2": round((0.5 / 32 if channels == 3 else epsilon * 5 / 28) * side, 3),
-    } | given
+    }
+    chosen |= (_toy(experiment) if side < MIN_SIDE else {}) | given
     adam_rate = 8e-3 if chosen["model"] in ("convnet", "convnet-wide", "ridge") else 1e-3 if photo else 2e-3
     chosen.setdefault("learning_rate", adam_rate if experiment.optimizer == "adam" else 1e-2)
     chosen = _student(chosen["model"], len(pair.target_images), photo, experiment.batch_size) | chosen
@@ -40,6 +42,20 @@ def settle(experiment: Experiment, pair: Pair) -> Experiment:
     chosen.setdefault("source_epochs", chosen["epochs"])
     chosen.setdefault("switch_epoch", chosen["epochs"] / 3)
     return Experiment(**chosen)
+
+
+def _toy(experiment: Experiment) -> dict[str, Any]:
+    """Points in a plane are too small for convolutions and for the stages that treat them as pictures."""
+    unfit = {
+        "model": experiment.model not in (None, "mlp"),
+        "augment": experiment.augment not in (None, "none"),
+        "relabel": experiment.relabel,
+        "robust_training": experiment.robust_training == "target-pgd",
+        "audit": experiment.audit,
+    }
+    if names := [name for name, wrong in unfit.items() if wrong]:
+        raise LabError(f"{', '.join(names)}: not for the toy's points as set; start from the preset toy")
+    return {"model": "mlp", "augment": "none", "trigger_size": 1, "epsilon": 0.05, "train_epsilon": 0.05}
 
 
 def _epochs(experiment: Experiment, pair: Pair) -> float:

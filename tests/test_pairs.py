@@ -17,6 +17,7 @@ from rda_core.data import cache, coloured, inventory, splits, toy
 from rda_core.data.domain import Domain
 from rda_core.data.load import load_pair
 from rda_core.errors import LabError
+from rda_core.settle import settle
 
 
 @pytest.fixture
@@ -260,6 +261,15 @@ def test_the_toys_trigger_moves_a_point_to_the_top_edge():
     assert toy.decode(apply_trigger(settings, toy.encode([[0.2, 0.4]]))).tolist() == [[0.2, 1.0]]
     ticks, images = toy.grid(6)
     assert np.allclose(toy.decode(images).reshape(6, 6, 2)[1, 4], [ticks[4], ticks[1]])
+
+
+def test_the_toy_gets_a_model_that_fits_or_a_message():
+    experiment = Experiment(source="toy-source", target="toy-target")
+    pair = load_pair(experiment)
+    settled = settle(experiment, pair)
+    assert (settled.model, settled.augment, settled.trigger_size) == ("mlp", "none", 1)
+    with pytest.raises(LabError, match="model, relabel: not for the toy"):
+        settle(experiment.changed(model="lenet5", relabel=True), pair)
 
 
 def test_rda_data_reports_what_was_read(folder, tmp_path, capsys):
