@@ -108,6 +108,14 @@ def test_srdc_adds_all_its_terms():
     assert loss.item() == pytest.approx(-log(0.8) / 2 + base.ramp(0.1) * structure)
 
 
+def test_srdc_sharpens_balanced_predictions():
+    method = srdc.SRDC(task())
+    method.target_centroids = torch.ones(2, 2)
+    guesses = logits([0.7, 0.3], [0.3, 0.7]).requires_grad_()
+    method.loss(seen(torch.ones(1, 2), torch.zeros(1, 2), [0], torch.ones(2, 2), guesses), Step(5, 10, 2)).backward()
+    assert guesses.grad[0, 0] < -0.01 and guesses.grad[1, 1] < -0.01
+
+
 def test_information_loss():
     expected = (entropy(0.9, 0.1) + entropy(0.3, 0.7)) / 2 - entropy(0.6, 0.4)
     assert refinement.information_loss(logits([0.9, 0.1], [0.3, 0.7])) == pytest.approx(expected)

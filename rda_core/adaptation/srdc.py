@@ -76,8 +76,8 @@ class SRDC(Adaptation):
 
         def on_target(logits: Tensor) -> Tensor:
             first_epoch = step.number < self.period
-            aim = self.clusters[seen.target_index] if first_epoch else auxiliary(logits.detach().softmax(1))
-            return F.cross_entropy(logits, aim)
+            aim = self.clusters[seen.target_index] if first_epoch else auxiliary(logits.softmax(1))
+            return F.cross_entropy(logits, aim)  # The gradient also passes through q, which makes predictions sharper.
 
         structure = on_target(seen.target.logits)
         for layer, centroids in enumerate(self.centroids):
