@@ -10,10 +10,11 @@ from typing import Any
 
 from benchmarks.tables import Results, Row, percent, write_table
 
+SHORT = {"epochs": 2, "attack_images": 300}
 TASKS: dict[str, dict[str, Any]] = {
     "M→U": {},
-    "U→M": {"source": "usps", "target": "mnist", "budget": 4},  # USPS is an eighth of MNIST, so this is half the steps.
-    "M→MNIST-M": {"target": "mnist-m", "budget": 0.5},
+    "U→M": SHORT | {"source": "usps", "target": "mnist", "budget": 4},  # USPS is an eighth of MNIST's size.
+    "M→MNIST-M": SHORT | {"target": "mnist-m", "budget": 0.5},
 }
 # Clean accuracy / PGD-40.
 TABLE_1 = {
@@ -48,7 +49,8 @@ def cells(row: Row | None) -> list[str]:
 def table1(results: Results) -> None:
     table = []
     for (task, adaptation, robust), paper in TABLE_1.items():
-        row = results.run("curda-digits-cpu", **TASKS[task], adaptation=adaptation, robust_training=robust)
+        settings = TASKS[task] | (SHORT if adaptation == "srdc" else {})
+        row = results.run("curda-digits-cpu", **settings, adaptation=adaptation, robust_training=robust)
         table.append([task, adaptation.upper(), f"`{robust}`", paper, *cells(row)])
     write_table(
         "docs/papers.md", "table1", ["Task", "Method", "Robust training", "Paper: clean / PGD-40", *OURS], table
@@ -57,7 +59,7 @@ def table1(results: Results) -> None:
 
 def ablations(results: Results) -> None:
     table = [
-        [name, paper, *cells(results.run("curda-digits-cpu", budget=0.5, attack_images=300, **change))]
+        [name, paper, *cells(results.run("curda-digits-cpu", budget=0.5, **SHORT, **change))]
         for name, change, paper in TABLE_3
     ]
     write_table("docs/papers.md", "ablations", ["", "Paper, on Office-31 A→W: clean / PGD-40", *OURS], table)
