@@ -26,7 +26,7 @@ MOST_BYTES = 400_000
 def photograph(address: str) -> Image.Image:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1280, "height": 820}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1280, "height": 850}, device_scale_factor=1.5)
         page.set_default_timeout(120_000)
         page.goto(address)
         page.wait_for_selector(".st-key-stages .barlayer .point")

@@ -142,8 +142,8 @@ def stage_bars(run: StoredRun) -> go.Figure:
     settings, scores = run.settings, run.scores
     made = style.figure(
         "Stage by stage",
-        "Each stage builds on the one before it, except that the undefended model stands alone. A good defense keeps "
-        "the accuracies high and brings attack success down. Whiskers are 95% confidence intervals.",
+        "A good defense keeps the accuracies high and brings attack success down. Whiskers are 95% confidence "
+        "intervals. Robust accuracy is measured only at the first and the last stage.",
         x="Stage, and whose idea it is",
         y="Share of test images",
         height=330,
