@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -34,6 +35,8 @@ def shared(home: Path, *options: str) -> Iterator[tuple[str, str]]:
         try:
             assert server.stdout
             teacher, students = re.findall(r"http://\S+", server.stdout.readline() + server.stdout.readline())
+            # A full pipe would stop the server, and its tracebacks come this way.
+            threading.Thread(target=sys.stderr.writelines, args=(server.stdout,), daemon=True).start()
             while server.poll() is None:
                 with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
                     break
@@ -41,6 +44,7 @@ def shared(home: Path, *options: str) -> Iterator[tuple[str, str]]:
             yield teacher, students
         finally:
             server.kill()
+            server.wait()
             (home / "worker.json").unlink(missing_ok=True)  # Ends the worker.
 
 

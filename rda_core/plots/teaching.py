@@ -81,18 +81,18 @@ def boundaries(model: Model, kinds: Sequence[str], *, regions: bool = True, bloc
     setup = arrays.setup(model.run)
     if setup.shape[-1] != toy.SIDE:
         raise LabError(f"{model.label} has no plane to draw: that needs the toy pair")
-    frame = {"range": [-0.03, 1.04], "showgrid": False, "fixedrange": True, "tickvals": [0, 0.5, 1]}
+    frame = {"range": [-0.03, 1.04], "showgrid": False, "fixedrange": True, "tickvals": [0, 1]}
     made = style.figure(
         model.label if regions else "The points",
-        "The background is the model's answer at that place."
+        "Blue is A and yellow is B; the background is the model's answer."
         if regions
-        else "Colour is the label; the model gets none for the target.",
+        else "Blue is class A and yellow is class B. The model is told the source's classes only.",
         x="x",
         y="y",
-        height=440,
-        xaxis=frame | {"title": {"text": "x", "standoff": 0}},
-        yaxis=frame | {"title": {"text": "y", "standoff": 0}},
-        legend={"y": -0.12, "yanchor": "top"},
+        height=400,
+        xaxis=frame,
+        yaxis=frame,
+        legend={"xref": "container", "itemclick": False},
         showlegend=True,
     )
     if regions:
@@ -110,9 +110,7 @@ def boundaries(model: Model, kinds: Sequence[str], *, regions: bool = True, bloc
         marker = {"symbol": symbol, "color": colours, "size": 13 if poison else 6, "line": outline}
         made.add_scatter(x=x, y=y, mode="markers", marker=marker, hoverinfo="skip", showlegend=False)
         if len(rows):
-            _key(made, name, symbol, style.RED if poison else style.GREY)
-    for index, name in enumerate(setup.classes):
-        _key(made, f"class {name}", "square", style.class_colour(index))
+            _key(made, name.removesuffix(" source"), symbol, style.RED if poison else style.GREY)
     return made
 
 

@@ -55,8 +55,8 @@ def _test_image(run: StoredRun) -> tuple[sketch.Picture, int | None, dict[str, A
     pictures, labels = arrays.get(run, "test", "images"), arrays.optional(run, "test", "labels")
     order = np.arange(len(pictures))
     # The images on offer are ones that the models read rightly, since an attack on any other shows nothing.
-    right = np.sum([arrays.get(run, f"stage-{stage}", "clean") == labels for stage in run.scores], axis=0)
-    easiest = np.argsort(-right, kind="stable")
+    scored = [[arrays.get(run, f"stage-{stage}", name) for name in ("clean", "confidence")] for stage in run.scores]
+    easiest = np.argsort(-np.sum([(read == labels) * sure for read, sure in scored], axis=0), kind="stable")
     groups = order % _OFFERED if labels is None else labels
     offered = easiest[np.unique(groups[easiest], return_index=True)[1][:_OFFERED]]
     usual = int(next((at for at in easiest if groups[at] != arrays.setup(run).attack_class), 0))

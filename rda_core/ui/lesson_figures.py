@@ -20,7 +20,7 @@ from rda_core.store.run import StoredRun
 from rda_core.ui import frame, linked, show, sliders
 
 CONTROLS = ("outliers", "outlier", "groups", "draw", "each", "plain", "at")  # Their names in the address.
-_IMAGES = 10
+_IMAGES = 8
 
 
 def draw(figure: Figure, lesson: Lesson, runs: Mapping[str, StoredRun], key: str, revealed: bool) -> None:
@@ -39,9 +39,7 @@ def draw(figure: Figure, lesson: Lesson, runs: Mapping[str, StoredRun], key: str
         case "boundaries":
             _boundaries(models, figure.kinds, key)
         case "features":
-            panels = [replace(features.Panel.of(each.run, each.stage, "pca"), title=each.label) for each in models]
-            colouring = "Domain" if figure.kinds == ["source", "target"] else "Poison"
-            show.chart(features.maps(panels, "pca", colouring, shown_kinds=figure.kinds), key)
+            _features(models, figure.kinds, key)
         case "votes":
             _votes(models[0], key)
         case "certificate":
@@ -129,6 +127,17 @@ def _boundaries(models: Sequence[Model], kinds: Sequence[str], key: str) -> None
             show.chart(teaching.boundaries(model, kinds, blocks=each), f"{key}-{place}")
     if any(model.run.scores[model.stage].members > 1 for model in models):
         linked.switch("Show each block's own boundary", "each")
+
+
+def _features(models: Sequence[Model], kinds: Sequence[str], key: str) -> None:
+    """A chart for each model, since different runs need not have the same points."""
+    colouring = "Domain" if set(kinds) <= {"source", "target"} else "Poison"
+    show.heading("The features", f"Near points look alike to the model. {features.COLOURINGS[colouring]}")
+    with st.grid(min(2, len(models)), min_column_width=280):
+        for place, model in enumerate(models):
+            panel = replace(features.Panel.of(model.run, model.stage, "pca"), title=model.label)
+            figure = features.maps([panel], "pca", colouring, shown_kinds=kinds).update_layout(dragmode=False)
+            show.chart(figure, f"{key}-{place}", titled=False)
 
 
 def _votes(model: Model, key: str) -> None:
