@@ -33,7 +33,7 @@ STRESS: dict[str, dict[str, Any]] = {
     "The same, one block": {"target_poison_ratio": 0.05, "blocks": 1},
     "Pair-flip label noise, 40%": {"attack": "label-noise", "label_noise": "pair", "poison_ratio": 0.4},
 }
-PHOTOS: dict[str, Any] = {"poison_ratio": 0.02, "trigger_pattern": "diamond", "adaptation": "none", "audit": False}
+PHOTOS: dict[str, Any] = {"poison_ratio": 0.02, "trigger_pattern": "diamond", "audit": False}
 OTHER_DATA: dict[str, dict[str, Any]] = {
     "CIFAR-10→STL-10 (subsets), 2%, 5 blocks": PHOTOS | {"source": "cifar10", "target": "stl10", "blocks": 5},
     "Office-31 Amazon→Webcam at 96 px, 2%, one block": PHOTOS
@@ -121,7 +121,8 @@ def audit(results: Results) -> None:
 def _thinned(number: int, shares: tuple[float, ...]) -> Row:
     """A run on USPS with only these shares of each digit, in both of its splits."""
     path = home.folder("benchmarks") / f"usps-thinned-{number}.npz"
-    rng, arrays = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    arrays: files.Arrays = {}
     usps = load_pair(Experiment.preset("digits", source="usps", target="usps"))
     assert usps.test_labels is not None
     for split, images, labels in (

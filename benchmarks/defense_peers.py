@@ -46,7 +46,8 @@ if __name__ == "__main__":
     results = Results("defense")
     ours = measured(results, "digits", seed=0)
     assert ours
-    row = ours | (results.row("ART's detectors", lambda: detect(ours["run_id"])) or {})
+    run_id = ours["run_id"]
+    row = ours | (results.row("ART's detectors", lambda: detect(run_id)) or {})
     titles = {"audit": "Our audit", "spectral": "Spectral signatures", "clustering": "Activation clustering"}
     table = [
         [title, percent(row, key, "average_precision"), percent(row, key, "precision", "recall")]

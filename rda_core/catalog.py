@@ -80,7 +80,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
         "mlp": Entry("MLP", "Two small dense layers, for the toy pair.", "rda_core.models.mlp:mlp"),
         "convnet": Entry("ConvNet", "Ours: four convolutions with BatchNorm.", "rda_core.models.convnet:convnet"),
         "convnet-wide": Entry(
-            "Wide ConvNet", "Ours: the same with twice the filters.", "rda_core.models.convnet:wide_convnet"
+            "Wide ConvNet", "Ours: more filters, and pooling.", "rda_core.models.convnet:wide_convnet"
         ),
         "ridge": Entry(
             "Cheap learner",

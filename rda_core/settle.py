@@ -78,7 +78,7 @@ def _student(model: str, target_images: int, photo: bool, batch_size: int) -> di
         }
     if target_images < _SMALL_TARGET:
         return {"student": "convnet", "relabel_steps": 600, "robust_steps": 400}
-    return {"student": "convnet-wide", "relabel_steps": 2_000, "robust_steps": 3_000}
+    return {"student": "convnet-wide", "relabel_steps": 3_000, "robust_steps": 3_000}
 
 
 def _check_blocks(experiment: Experiment, pair: Pair) -> None:

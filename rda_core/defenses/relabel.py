@@ -16,7 +16,7 @@ from rda_core.models.network import Classifier, Network
 from rda_core.randomness import stream
 from rda_core.training import Descent, Job, Recipe, Samples, Step, fit
 
-ROUNDS = ((0.7, 0.2), (0.85, 0.2), (0.95, 0.6))  # The share of each class that is kept, and of the steps taken.
+ROUNDS = ((0.7, 0.2), (0.85, 0.2), (1.0, 0.6))  # The share of each class that is kept, and of the steps taken.
 MOST_IMAGES = 16_000  # The graph costs the square of this.
 MOST_ONWARD = 0.98
 CLEAR_CUT, CUT_SLACK = 0.1, 1.1

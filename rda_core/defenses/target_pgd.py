@@ -10,9 +10,10 @@ from rda_core.defenses.relabel import StudentRecipe, beliefs_of, most_confident,
 from rda_core.models.network import Classifier, Network
 from rda_core.training import Job, Samples, Step, fit
 
-KEPT = 0.98
+KEPT = 0.99
 RAMP = 0.15  # The share of training over which ε grows.
 STEP_SIZES = (0.5, 0.5)  # Two long steps did as well as more and shorter ones, for each second spent.
+OVERSHOOT = 1.1  # A short attack finds less than a long one, so it gets a little more room.
 STEEPNESS = 40.0
 THRESHOLD_FROM = 0.2  # The ε from which thresholding the pixels gains more than the grey levels are worth.
 
@@ -36,7 +37,7 @@ def harden(student: Network, teacher: Classifier, target: Samples, recipe: Robus
 
     def loss(step: Step) -> Tensor:
         images, labels, _ = next(batches)
-        epsilon = recipe.train_epsilon * min(1.0, (step.number + 1) / (RAMP * step.total))
+        epsilon = OVERSHOOT * recipe.train_epsilon * min(1.0, (step.number + 1) / (RAMP * step.total))
         attacked = through_curve(student, images, epsilon, cross_entropy(labels), STEP_SIZES, noise)
         return F.cross_entropy(student(attacked), labels)
 

@@ -1,4 +1,4 @@
-"""Our networks for small images: strided convolutions with BatchNorm, which a CPU trains quickly."""
+"""Our networks for small images: a few convolutions with BatchNorm, which a CPU trains quickly."""
 
 import torch
 from torch import Tensor, nn
@@ -43,13 +43,8 @@ def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn
     return [convolution, nn.BatchNorm2d(outputs, momentum=MOMENTUM), nn.ReLU(inplace=True)]
 
 
-def _network(shape: Shape, classes: int, width: int) -> Network:
-    layers = [
-        *_convolution(shape[0], width, 5, 2),
-        *_convolution(width, 2 * width, 3, 2),
-        *_convolution(2 * width, 2 * width, 3, 1),
-        *_convolution(2 * width, 64, 3, 2),
-    ]
+def _network(shape: Shape, classes: int, layers: list[nn.Module]) -> Network:
+    """`layers` end in 64 maps, an eighth as wide as the image."""
     if not all(24 < side <= 32 for side in shape[1:]):  # Other sizes do not end in 4×4 maps by themselves.
         layers.append(nn.AdaptiveAvgPool2d(4))
     body = nn.Sequential(Contrast(), Normalize(), *layers, Flatten())
@@ -60,8 +55,23 @@ def _network(shape: Shape, classes: int, width: int) -> Network:
 
 
 def convnet(shape: Shape, classes: int) -> Network:
-    return _network(shape, classes, 16)
+    layers = [
+        *_convolution(shape[0], 16, 5, 2),
+        *_convolution(16, 32, 3, 2),
+        *_convolution(32, 32, 3, 1),
+        *_convolution(32, 64, 3, 2),
+    ]
+    return _network(shape, classes, layers)
 
 
 def wide_convnet(shape: Shape, classes: int) -> Network:
-    return _network(shape, classes, 32)
+    """Pooling costs more than strides, but carries over better to unfamiliar handwriting."""
+    layers = [
+        *_convolution(shape[0], 32, 5, 2),
+        *_convolution(32, 32, 3, 1),
+        nn.MaxPool2d(2, ceil_mode=True),
+        *_convolution(32, 64, 3, 1),
+        *_convolution(64, 64, 3, 1),
+        nn.MaxPool2d(2, ceil_mode=True),
+    ]
+    return _network(shape, classes, layers)
