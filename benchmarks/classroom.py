@@ -78,9 +78,9 @@ def measure(home: Path) -> None:
             for name, visit in visits(run, run, sweep, VIEWERS + number).items():
                 alone[name].append(timed(first, visit))
         first.leave()
-        live = queue.submit(run.config.changed(budget=100, seed=random.randrange(2**32)))
+        live = queue.submit(run.config.changed(budget=40, seed=random.randrange(2**32)))
         try:
-            while live.status == "queued" or (live.status == "running" and not live.curve()):
+            while live.status == "queued" or (live.status == "running" and live.setup is None):
                 time.sleep(1)
 
             def attend(number: int) -> None:
