@@ -42,7 +42,7 @@ class Result(StoredRun):
         return torch.from_numpy(self._of_blocks(stage)["votes"].astype(np.int64))
 
     def certified_radius(self, stage: str | None = None) -> Tensor:
-        """For each test image, how many source images can be inserted, removed or relabelled without changing the vote."""
+        """For each test image, how many source images can be inserted, removed or relabelled with the same vote."""
         arrays = self._of_blocks(stage)
         if "radius" not in arrays:
             raise LabError("this run has no certificate: it needs partition = hash and a target without triggers")

@@ -1,4 +1,4 @@
-"""The adversarial half of the clean-label backdoor (Turner et al. 2019): hide the true class, so the patch is learnt."""
+"""The adversarial half of the clean-label backdoor (Turner et al. 2019): hide the class, so the patch is learnt."""
 
 import numpy as np
 import torch

@@ -28,7 +28,7 @@ def information_loss(logits: Tensor) -> Tensor:
 
 
 def centroid_labels(features: Tensor, logits: Tensor) -> Tensor:
-    """Eq. 6: the nearest class centre by cosine distance. The centres come from soft labels first, then from hard ones."""
+    """Eq. 6: the nearest class centre by cosine distance. Centres come from soft labels, then from hard ones."""
     directions = F.normalize(features)
     shares, labels = logits.softmax(1), logits.argmax(1)
     for _ in range(2):
