@@ -22,7 +22,7 @@ SIZES = (20_000, 200_000)
 SHAPE = (32, 32, 3)
 _EXPERIMENT = (
     "import sys, rda_core; e = rda_core.Experiment.preset(source=sys.argv[1], target=sys.argv[2], model='lenet5', "
-    "student='lenet5', budget=0.005, robust_training='none', attack_images=0); "
+    "student='lenet5', budget=0.005, robust_training='none', audit=False, attack_images=0); "
 )
 _READ = _EXPERIMENT + "from rda_core.data.load import load_pair; load_pair(e)"
 _RUN = _EXPERIMENT + "rda_core.run(e)"
