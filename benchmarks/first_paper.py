@@ -9,8 +9,8 @@ from typing import Any
 from benchmarks.tables import Results, percent, write_table
 
 DIRECTIONS: dict[str, dict[str, Any]] = {
-    "M→U": {"epochs": 20},
-    "U→M": {"source": "usps", "target": "mnist", "decay_epochs": 6},
+    "M→U": {"preset": "mom-digits", "epochs": 20},
+    "U→M": {"preset": "mom-digits-reverse"},
 }
 # Clean accuracy / success rate: no poison; then at 3%, one block, 20 blocks, with IM, and with IM + PL.
 TABLES_I_II = {
@@ -30,9 +30,9 @@ def digits(results: Results) -> None:
     table = []
     for (adaptation, direction), paper in TABLES_I_II.items():
         settings = DIRECTIONS[direction] | {"adaptation": adaptation, "attack_images": 0}
-        both = results.run("mom-digits", **settings)
-        im = results.run("mom-digits", **settings, refinement="im")
-        clean = results.run("mom-digits", **settings, poison_ratio=0, blocks=1, refinement="none")
+        both = results.run(**settings)
+        im = results.run(**settings, refinement="im")
+        clean = results.run(**settings, poison_ratio=0, blocks=1, refinement="none")
         arms = [
             ("0%", "1 block", clean, "undefended"),
             ("3%", "1 block", both, "undefended"),
