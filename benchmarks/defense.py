@@ -99,8 +99,8 @@ def certified(results: Results) -> None:
     header = ["Undefended: clean / success", "Vote: clean / success", "Against 300", "600", "900", "Median radius"]
     line = [percent(rows, stage, "clean_accuracy", "attack_success") for stage in ("undefended", "vote")]
     line += [percent(rows, "certified", edits) for edits in ("300", "600", "900")]
-    radius = f"{np.mean([row['median_radius'] for row in rows]):,.0f}" if rows else "not run"
-    write_table(PAGE, "certified", header, [[*line, radius]])
+    radii = [row["median_radius"] for row in rows]
+    _write("certified", header, [[*line, f"{np.mean(radii):,.0f}"]] if rows else [])
 
 
 def audit(results: Results) -> None:
@@ -114,8 +114,9 @@ def audit(results: Results) -> None:
         audits = [{"audit": {k: v for k, v in row["audit"].items() if v is not None}} for row in rows if row]
         alarms = f"{sum(row['audit']['evidence'] for row in audits)} of {len(audits)} runs"
         scores = [percent(audits, "audit", "average_precision"), percent(audits, "audit", "precision", "recall")]
-        table.append([name, alarms, *scores])
-    write_table(PAGE, "audit", ["Source", "Evidence", "Average precision", "Flagged: precision / recall"], table)
+        if audits:
+            table.append([name, alarms, *scores])
+    _write("audit", ["Source", "Evidence", "Average precision", "Flagged: precision / recall"], table)
 
 
 def _thinned(number: int, shares: tuple[float, ...]) -> Row:
@@ -144,8 +145,9 @@ def _by_stage(name: str, runs: dict[str, list[Row | None]]) -> None:
         [task, title, *(percent(rows, stage, metric) for metric in metrics)]
         for task, rows in runs.items()
         for stage, title in STAGES.items()
+        if any(rows)
     ]
-    write_table(PAGE, name, header, table)
+    _write(name, header, table)
 
 
 def _by_case(name: str, rows: dict[str, Row | None]) -> None:
@@ -154,8 +156,15 @@ def _by_case(name: str, rows: dict[str, Row | None]) -> None:
     table = [
         [case, percent(row, "undefended", *short), percent(row, "vote", *short), percent(row, "relabel", *BACKDOOR)]
         for case, row in rows.items()
+        if row
     ]
-    write_table(PAGE, name, header, table)
+    _write(name, header, table)
+
+
+def _write(name: str, header: list[str], table: list[list[str]]) -> None:
+    """Only measured rows are shown."""
+    if table:
+        write_table(PAGE, name, header, table)
 
 
 PARTS = (headline, demo, certified, attacks, stress, colour, other, audit)
