@@ -18,14 +18,19 @@ _WHOLE = "Everything in it"
 def choose(role: str, default: str) -> str | None:
     """What the `source` or `target` setting would be; None while nothing is given."""
     offered = access.domains()
-    _recall(role, st.query_params.get(role) or default, default, offered)
+    # Each upload gets new widgets: an old one may send its old value back, if a quick click overtakes the change.
+    count, uploaded = st.session_state.get(f"data-{role}-uploaded", (0, None))
+    key = f"data-{role}-{count}" if count else f"data-{role}"
+    if not count:
+        _recall(key, st.query_params.get(role) or default, default, offered)
     way: str | None = _LISTED
     if access.is_host():
         ways = (_LISTED, _PATH, _FILE, _FOLDER)
         way = st.segmented_control(
             f"Where the {role} is",
             ways,
-            key=f"data-{role}-way",
+            key=f"{key}-way",
+            default=_LISTED if count else None,
             required=True,
             label_visibility="collapsed",
             persist_state="session",
@@ -33,7 +38,7 @@ def choose(role: str, default: str) -> str | None:
     if way == _PATH:
         path = st.text_input(
             f"Path of the {role}",
-            key=f"data-{role}-path",
+            key=f"{key}-path",
             placeholder="A folder, a zip or tar, an .npz, or a .csv or .txt image list",
             persist_state="session",
         )
@@ -44,7 +49,8 @@ def choose(role: str, default: str) -> str | None:
     name = st.selectbox(
         role.capitalize(),
         offered,
-        key=f"data-{role}",
+        index=offered.index(uploaded) if uploaded in offered else 0,
+        key=key,
         format_func=_title,
         label_visibility="collapsed",
         persist_state="session",
@@ -52,13 +58,13 @@ def choose(role: str, default: str) -> str | None:
     return name if name in catalog.entries("domain") else _within_upload(role, Path(name))
 
 
-def _recall(role: str, wanted: str, default: str, offered: list[str]) -> None:
+def _recall(key: str, wanted: str, default: str, offered: list[str]) -> None:
     """On the first visit, start from the page's address."""
-    if st.session_state.get(f"data-{role}") not in offered:
-        st.session_state[f"data-{role}"] = wanted if wanted in offered else default
-    if f"data-{role}-way" not in st.session_state and access.is_host():
-        st.session_state[f"data-{role}-way"] = _LISTED if wanted in offered else _PATH
-        st.session_state[f"data-{role}-path"] = "" if wanted in offered else wanted
+    if st.session_state.get(key) not in offered:
+        st.session_state[key] = wanted if wanted in offered else default
+    if f"{key}-way" not in st.session_state and access.is_host():
+        st.session_state[f"{key}-way"] = _LISTED if wanted in offered else _PATH
+        st.session_state[f"{key}-path"] = "" if wanted in offered else wanted
 
 
 def _title(name: str) -> str:
@@ -83,7 +89,8 @@ def _uploader(role: str, whole_folder: bool) -> None:
         except (LabError, OSError) as error:
             st.session_state[f"{key}-problem"] = str(error)
         else:
-            st.session_state.update({f"data-{role}-way": _LISTED, f"data-{role}": str(path)})
+            count, _ = st.session_state.get(f"data-{role}-uploaded", (0, None))
+            st.session_state[f"data-{role}-uploaded"] = (count + 1, str(path))
 
     if whole_folder:
         label = f"The {role}'s folder. For more than a few hundred files, a zip is much quicker."
