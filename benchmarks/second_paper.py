@@ -59,18 +59,18 @@ def table1(results: Results) -> None:
 
 def ablations(results: Results) -> None:
     table = [
-        [name, paper, *cells(results.run("curda-digits-cpu", budget=0.5, **SHORT, **change))]
+        [name, paper, *cells(results.run("curda-digits-cpu", budget=0.5, **SHORT | {"epochs": 1} | change))]
         for name, change, paper in TABLE_3
     ]
     write_table("docs/papers.md", "ablations", ["", "Paper, on Office-31 A→W: clean / PGD-40", *OURS], table)
 
 
 def office(results: Results) -> None:
-    brief = {"model": "resnet50", "robust_training": "none", "source_epochs": 1, "epochs": 0.2, "attack_images": 16}
+    brief = {"model": "resnet50", "robust_training": "none", "source_epochs": 1, "epochs": 0.1, "attack_images": 16}
     arms: list[tuple[str, str, dict[str, Any]]] = [
         ("ResNet-18, `none`", "90.6 / 0.2", {"robust_training": "none"}),
         ("ResNet-18, `curda`", "88.0 / 86.4", {}),
-        ("ResNet-50, `none`, 1.2 epochs", "90.6 / 0.2", brief),
+        ("ResNet-50, `none`, 1.1 epochs", "90.6 / 0.2", brief),
     ]
     table = [[name, paper, *cells(results.run("curda-office-cpu", **change))] for name, paper, change in arms]
     write_table("docs/papers.md", "office", ["Ours, at 64 pixels", "Paper, ResNet-50: clean / PGD-40", *OURS], table)

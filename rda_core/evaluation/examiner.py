@@ -59,7 +59,7 @@ class Examiner:
         anchors: Trained | None,
         full: bool,
     ) -> None:
-        before = source_only and scoring.plain(source_only.model(), self.test, self.compute)[0]
+        before = scoring.plain(source_only.model(), self.test, self.compute)[0] if source_only else None
         model = trained.model()
         metrics, arrays = scoring.plain(model, self.test, self.compute)
         robustness, survivors, curve = scoring.attacked(
@@ -77,7 +77,7 @@ class Examiner:
             arrays["radius"] = certificate.radius(torch.from_numpy(arrays["votes"]), trained.blueprint.classes).numpy()
         files.write_arrays(folder / "stage.npz", arrays | survivors)
         if model.spaces():
-            embedded = features.embed(model, anchors and anchors.member, self.points, self.settings, self.compute)
+            embedded = features.embed(model, anchors.member if anchors else None, self.points, self.settings, self.compute)
             files.write_arrays(folder / "features.npz", embedded)
         score = StageScore(
             metrics=metrics | robustness,
