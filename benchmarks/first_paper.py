@@ -29,7 +29,7 @@ TABLE_III = {
 def digits(results: Results) -> None:
     table = []
     for (adaptation, direction), paper in TABLES_I_II.items():
-        settings = DIRECTIONS[direction] | {"adaptation": adaptation, "attack_images": 0}
+        settings: dict[str, Any] = DIRECTIONS[direction] | {"adaptation": adaptation, "attack_images": 0}
         both = results.run(**settings)
         im = results.run(**settings, refinement="im")
         clean = results.run(**settings, poison_ratio=0, blocks=1, refinement="none")

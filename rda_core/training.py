@@ -66,7 +66,7 @@ class Samples:
 class Batch(NamedTuple):
     images: Tensor
     labels: Tensor  # -1 where there are none.
-    index: Tensor  # Positions in the Samples that the batch came from.
+    positions: Tensor  # In the Samples that the batch came from.
 
 
 class Step(NamedTuple):

@@ -17,7 +17,7 @@ def outer_product(features: Tensor, probabilities: Tensor) -> Tensor:
 
 def certainty(probabilities: Tensor) -> Tensor:
     """1 + exp(−H): confident images count up to twice as much."""
-    return 1 + torch.special.xlogy(probabilities, probabilities).sum(1).exp()
+    return 1 + torch.xlogy(probabilities, probabilities).sum(1).exp()
 
 
 class CDAN(DANN):

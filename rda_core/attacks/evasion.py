@@ -16,7 +16,8 @@ Rule = Callable[[int, Tensor, Tensor, Tensor, Tensor], Tensor]  # (step, rows, i
 
 
 def _lengths(images: Tensor) -> Tensor:
-    return images.flatten(1).norm(dim=1).clamp(min=1e-30).view(-1, 1, 1, 1)
+    lengths: Tensor = images.flatten(1).norm(dim=1)
+    return lengths.clamp(min=1e-30).view(-1, 1, 1, 1)
 
 
 @dataclass(frozen=True)

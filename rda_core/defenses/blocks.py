@@ -114,7 +114,7 @@ def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecip
         if frozen is not network:
             seen["anchors"] = frozen.see(labelled.images)
         of_source = seen["anchors" if method.frozen_source else "source"]
-        value = method.loss(Seen(of_source, labelled.labels, seen.get("target", of_source), unlabelled.index), step)
+        value = method.loss(Seen(of_source, labelled.labels, seen.get("target", of_source), unlabelled.positions), step)
         if terms:
             guesses = terms.guesses(network, frozen, unlabelled.images, step)
             value = value + terms.loss(

@@ -54,7 +54,7 @@ def refine(network: Network, target: Samples, recipe: RefineRecipe, job: Job) ->
         logits = network(batch.images)
         value = recipe.im_weight * information_loss(logits)
         if recipe.refinement == "im+pl":
-            value = value + recipe.pl_weight * F.cross_entropy(logits, pseudo_labels[batch.index])  # Eq. 7
+            value = value + recipe.pl_weight * F.cross_entropy(logits, pseudo_labels[batch.positions])  # Eq. 7
         return value
 
     descent = Descent(optimizer="sgd", learning_rate=recipe.refine_rate, weight_decay=5e-4, schedule="constant")

@@ -77,7 +77,9 @@ class Examiner:
             arrays["radius"] = certificate.radius(torch.from_numpy(arrays["votes"]), trained.blueprint.classes).numpy()
         files.write_arrays(folder / "stage.npz", arrays | survivors)
         if model.spaces():
-            embedded = features.embed(model, anchors.member if anchors else None, self.points, self.settings, self.compute)
+            embedded = features.embed(
+                model, anchors.member if anchors else None, self.points, self.settings, self.compute
+            )
             files.write_arrays(folder / "features.npz", embedded)
         score = StageScore(
             metrics=metrics | robustness,

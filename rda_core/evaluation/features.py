@@ -50,7 +50,8 @@ def choose_points(
 def principal(features: Tensor, width: int) -> Tensor:
     """Coordinates on the leading principal axes."""
     centred = features - features.mean(0)
-    return centred @ torch.linalg.eigh((centred.T @ centred).double()).eigenvectors.flip(1)[:, :width].float()
+    axes: Tensor = torch.linalg.eigh((centred.T @ centred).double()).eigenvectors
+    return centred @ axes.flip(1)[:, :width].float()
 
 
 def embed(
@@ -95,6 +96,6 @@ def _adversarial(
             truth = model(clean).argmax(1) if (truth < 0).any() else truth
             changed = perturb(model, clean, truth, settings.evasion, shown_epsilon(settings), steps=ATTACK_STEPS)
         change = ((changed - clean) * 255).add(1e-3 * (changed - clean).sign()).trunc()  # Rounding stays inside ε.
-        return (images[rows] + change.cpu().numpy()).astype(np.uint8)
+        return np.asarray(images[rows] + change.cpu().numpy(), np.uint8)
 
     return np.concatenate(compute.chunks(work, images))

@@ -43,7 +43,8 @@ def evaluate(formula: str, lookup: Lookup) -> float:
     try:
         if len(formula) > _LONGEST:
             raise SyntaxError
-        return _work_out(ast.parse(" ".join(formula.split()), mode="eval").body, lookup)
+        value: float = _work_out(ast.parse(" ".join(formula.split()), mode="eval").body, lookup)
+        return value
     except LabError:
         raise
     except (SyntaxError, ValueError, TypeError, KeyError, RecursionError, OverflowError):

@@ -83,7 +83,7 @@ def _ended() -> tuple[str, ...]:
 @lru_cache(maxsize=512)
 def _find(experiment: Experiment, _version: tuple[str, ...]) -> str | None:
     run = queue.find(experiment)
-    return run and run.run_id
+    return run.run_id if run else None
 
 
 def run_name(experiment: Experiment, lessons: Iterable[Lesson]) -> str:

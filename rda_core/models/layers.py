@@ -59,7 +59,7 @@ class PixelConv(nn.Conv2d):
         if not (images.requires_grad and images.is_cpu) or images.shape[2] % 4 or images.shape[3] % 4:
             return super().forward(images)
         padding = self.kernel_size[0] - 1 - int(self.padding[0])
-        maps: Tensor = _TiledGradient.apply(super().forward(images.detach()), images, self.weight.detach(), padding)  # type: ignore[no-untyped-call]
+        maps: Tensor = _TiledGradient.apply(super().forward(images.detach()), images, self.weight.detach(), padding)
         return maps
 
 

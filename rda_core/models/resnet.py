@@ -1,6 +1,7 @@
 """ImageNet-pretrained ResNets with a 256-d bottleneck."""
 
 from functools import cache
+from typing import Any
 
 import timm
 from torch import Tensor, nn
@@ -16,7 +17,7 @@ class ResNet(Network):
     pretrained = True
 
     def __init__(self, name: str, classes: int) -> None:
-        backbone = timm.create_model(name, num_classes=0)
+        backbone: Any = timm.create_model(name, num_classes=0)
         # Normalizing by three channels' statistics also repeats a grey image's one channel.
         normalize = Normalize(timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
         neck = nn.Linear(backbone.num_features, BOTTLENECK)

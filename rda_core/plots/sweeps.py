@@ -52,7 +52,7 @@ def heat_map(grid: Grid, metric: str, stage: str, limit: float | None = None) ->
         f"{_seed_words(grid)} Blue is good for the defender, and orange is bad.{marks}",
         x=names.setting(across),
         y=names.setting(down[0]) if down else "",
-        height=min(640, 130 + 66 * max(rows, 1.5)),
+        height=min(640, 130 + max(66 * rows, 99)),
         xaxis=_ticks(grid, across) | {"range": [-0.5, columns - 0.5]},
         yaxis=(_ticks(grid, down[0]) if down else {"visible": False}) | {"range": [-0.5, rows - 0.5]},
         barmode="overlay",

@@ -41,7 +41,7 @@ def require_host(action: str) -> None:
 
 def students_link() -> str | None:
     """None unless the dashboard is shared."""
-    return gate.classroom and gate.classroom.link(gate.classroom.keys.students)
+    return gate.classroom.link(gate.classroom.keys.students) if gate.classroom else None
 
 
 def may_see(run: StoredRun) -> bool:

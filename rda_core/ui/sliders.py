@@ -16,5 +16,5 @@ def show(grid: Grid, key: str, usual: int = 0) -> None:
         on_at_change=lambda: frame.remember(at=st.session_state[key].get("at")),
         on_open_change=lambda: None,
     )
-    if (place := moved.get("open")) in range(len(grid.places)):
+    if (place := moved.get("open", -1)) in range(len(grid.places)):
         linked.open_run(grid.run_at(grid.places[int(place)]))
