@@ -100,8 +100,8 @@ def _keep_freed_memory() -> None:
 def _has_bf16(device: str) -> bool:
     """Emulated bf16 is slower than float32, so only hardware support counts."""
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 @contextmanager
