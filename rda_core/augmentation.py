@@ -4,6 +4,8 @@ Every draw comes from the caller's CPU generator, so blocks that train side by s
 stay reproducible and a run draws the same numbers on every device.
 """
 
+from functools import cache
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -47,8 +49,22 @@ def _uniform(images: Tensor, generator: torch.Generator, *shape: int) -> Tensor:
 
 def _smooth_field(images: Tensor, generator: torch.Generator, channels: int, knots: int) -> Tensor:
     """Draw a field in [-1, 1] for each image that varies slowly across it."""
-    coarse = _uniform(images, generator, channels, knots, knots)
-    return functional.interpolate(coarse, images.shape[2:], mode="bilinear", align_corners=True)
+    coarse = _uniform(images, generator, channels, knots * knots)
+    return (coarse @ _tents(knots, *images.shape[2:]).to(images)).unflatten(2, images.shape[2:])
+
+
+@cache
+def _tents(knots: int, height: int, width: int) -> Tensor:
+    """Bilinear enlargement as a matrix, which is several times faster for a batch of small images."""
+    ones = torch.eye(knots * knots).view(-1, 1, knots, knots)
+    return functional.interpolate(ones, (height, width), mode="bilinear", align_corners=True).flatten(1)
+
+
+@cache
+def _places(height: int, width: int) -> Tensor:
+    """The x, y and 1 of every pixel, as three rows."""
+    grid = functional.affine_grid(torch.eye(2, 3)[None], [1, 1, height, width], align_corners=False)
+    return functional.pad(grid.view(-1, 2).T, (0, 0, 0, 1), value=1)
 
 
 def _warp(
@@ -65,12 +81,11 @@ def _warp(
         width = width * _uniform(images, generator).sign()
     cos, sin = angle.cos(), angle.sin()
     rows = (width * cos, height * (shear - sin), shift_x, width * sin, height * cos, shift_y)
-    matrices = torch.stack(rows, 1).view(-1, 2, 3)
-    grid = functional.affine_grid(matrices, list(images.shape), align_corners=False)
+    grid = (torch.stack(rows, 1).view(-1, 3) @ _places(*images.shape[2:]).to(images)).view(-1, 2, *images.shape[2:])
     if elastic:
-        grid = grid + elastic * _smooth_field(images, generator, 2, 4).permute(0, 2, 3, 1)
+        grid.add_(_smooth_field(images, generator, 2, 4), alpha=elastic)
     # Repeating the border suits any background; zeros would frame dark ink on white paper in black.
-    return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    return functional.grid_sample(images, grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=False)
 
 
 def _restroke(images: Tensor, generator: torch.Generator) -> Tensor:

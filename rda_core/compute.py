@@ -1,6 +1,7 @@
 """The device, the precision and the sharing of cores."""
 
 import ctypes
+import math
 import os
 import platform
 import threading
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -80,8 +82,10 @@ class Compute:
 
     def chunks(self, work: Callable[[slice], R], images: NDArray[np.uint8] | Tensor) -> list[R]:
         """`each` over slices of a set of images. The slices' length depends on the images' size alone."""
-        size = max(8, min(128, 2**17 // (images.shape[-1] * images.shape[-2]))) * (1 if self.device == "cpu" else 4)
-        return self.each(work, [slice(start, start + size) for start in range(0, len(images), size)])
+        most = max(8, min(128, 2**17 // (images.shape[-1] * images.shape[-2]))) * (1 if self.device == "cpu" else 4)
+        count = math.ceil(len(images) / most)
+        ends = [len(images) * (number + 1) // count for number in range(count)]  # Even, so that no core idles long.
+        return self.each(work, [slice(start, end) for start, end in pairwise([0, *ends])])
 
 
 def _one_thread() -> None:

@@ -107,9 +107,10 @@ def test_an_attack_on_an_ensemble_reaches_every_member(recompute):
     assert (pixels.grad > 0).all()
 
 
-@pytest.mark.parametrize(("channels", "padding", "side"), [(1, 0, 28), (3, 2, 32), (1, 2, 18)])
-def test_the_tiled_gradient_is_the_plain_one(channels, padding, side):
-    layer = PixelConv(channels, 6, 5, padding=padding).double()
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize(("channels", "padding", "side"), [(1, 0, 28), (3, 2, 32), (1, 2, 18), (1, 2, 28)])
+def test_the_tiled_gradient_is_the_plain_one(channels, padding, side, stride):
+    layer = PixelConv(channels, 6, 5, stride, padding).double()
     images = torch.rand(2, channels, side, side, dtype=torch.double, requires_grad=True)
     fast, plain = (
         torch.autograd.grad(maps.relu_().square().sum(), [images, layer.weight])

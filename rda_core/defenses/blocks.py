@@ -97,7 +97,8 @@ def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecip
     frozen = copy.deepcopy(network).eval().requires_grad_(False) if method.frozen_source or terms else network
     network.head.requires_grad_(not method.frozen_source)
     sources = job.batches("source", source, recipe.batch_size, recipe.augment)
-    targets = job.batches("target", target, recipe.batch_size, recipe.augment)
+    reads_target = method.reads_target or terms is not None
+    targets = job.batches("target", target, recipe.batch_size, recipe.augment if reads_target else "none")
     noise = job.generator("attack")
 
     def loss(step: Step) -> Tensor:
@@ -106,7 +107,7 @@ def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecip
         images = {}
         if not method.frozen_source:
             images["source"] = robust.on_labelled(network, labelled, noise) if robust else labelled.images
-        if method.reads_target or terms:
+        if reads_target:
             images["target"] = unlabelled.images
         if terms:
             images["adversarial"] = terms.on_unlabelled(network, unlabelled.images, noise)

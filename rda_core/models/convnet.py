@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from rda_core.models.layers import Flatten, Normalize
+from rda_core.models.layers import Flatten, Normalize, PixelConv
 from rda_core.models.network import Network, Shape
 
 FEATURES = 128
@@ -38,8 +38,8 @@ class Contrast(nn.Module):
         return (1 + self.steepness**2 / 4).sqrt()
 
 
-def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn.Module]:
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+def _convolution(inputs: int, outputs: int, kernel: int, stride: int, kind: type[nn.Conv2d] = nn.Conv2d) -> list[nn.Module]:
+    convolution = kind(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     return [convolution, nn.BatchNorm2d(outputs, momentum=MOMENTUM), nn.ReLU(inplace=True)]
 
 
@@ -56,7 +56,7 @@ def _network(shape: Shape, classes: int, layers: list[nn.Module]) -> Network:
 
 def convnet(shape: Shape, classes: int) -> Network:
     layers = [
-        *_convolution(shape[0], 16, 5, 2),
+        *_convolution(shape[0], 16, 5, 2, PixelConv),
         *_convolution(16, 32, 3, 2),
         *_convolution(32, 32, 3, 1),
         *_convolution(32, 64, 3, 2),
@@ -67,7 +67,7 @@ def convnet(shape: Shape, classes: int) -> Network:
 def wide_convnet(shape: Shape, classes: int) -> Network:
     """Pooling costs more than strides, but carries over better to unfamiliar handwriting."""
     layers = [
-        *_convolution(shape[0], 32, 5, 2),
+        *_convolution(shape[0], 32, 5, 2, PixelConv),
         *_convolution(32, 32, 3, 1),
         nn.MaxPool2d(2, ceil_mode=True),
         *_convolution(32, 64, 3, 1),

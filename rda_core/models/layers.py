@@ -49,7 +49,7 @@ class Flatten(nn.Module):
 
 
 class PixelConv(nn.Conv2d):
-    """A network's first convolution (stride 1), with a faster route to the gradient that attacks need.
+    """A network's first convolution (stride 1 or 2, even padding), with a faster route to an attack's gradient.
 
     A CPU computes 16 output channels at once, so a gradient for one grey channel wastes most of its work.
     Here each 4×4 tile of the gradient is computed as 16 channels. The values are the same.
@@ -59,20 +59,23 @@ class PixelConv(nn.Conv2d):
         if not (images.requires_grad and images.is_cpu) or images.shape[2] % 4 or images.shape[3] % 4:
             return super().forward(images)
         padding = self.kernel_size[0] - 1 - int(self.padding[0])
-        maps: Tensor = _TiledGradient.apply(super().forward(images.detach()), images, self.weight.detach(), padding)
-        return maps
+        maps = super().forward(images.detach())
+        linked: Tensor = _TiledGradient.apply(maps, images, self.weight.detach(), padding, self.stride[0])
+        return linked
 
 
 class _TiledGradient(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, maps: Tensor, images: Tensor, weight: Tensor, padding: int) -> Tensor:
-        context.weight, context.padding = weight, padding
+    def forward(context: Any, maps: Tensor, images: Tensor, weight: Tensor, padding: int, stride: int) -> Tensor:
+        context.weight, context.padding, context.stride = weight, padding, stride
         return maps.detach()
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None, None]:
         mirrored = F.pad(context.weight.transpose(0, 1), (3, 3, 3, 3)).to(gradient.dtype)
         side = context.weight.shape[-1] + 3
         shifted = mirrored.unfold(2, side, 1).unfold(3, side, 1).flip(4, 5).permute(0, 2, 3, 1, 4, 5).flatten(0, 2)
-        tiles = F.conv2d(gradient, shifted, stride=4, padding=context.padding)
-        return gradient, F.pixel_shuffle(tiles, 4), None, None
+        padding, first = divmod(context.padding, context.stride)
+        taps = slice(first, None, context.stride)  # A stride leaves no gradient under the other taps.
+        tiles = F.conv2d(gradient, shifted[..., taps, taps], stride=4 // context.stride, padding=padding)
+        return gradient, F.pixel_shuffle(tiles, 4), None, None, None
