@@ -63,7 +63,7 @@ def _epochs(experiment: Experiment, pair: Pair) -> float:
     small = len(pair.target_images) < _SMALL_TARGET
     if experiment.partition == "hash":
         return 3 if pair.kind == "photo" else 8 if small else 2
-    wanted, fewest = (40_000, 1) if pair.kind == "photo" else (40_000, 2) if small else (120_000, 2)
+    wanted, fewest = (40_000, 1) if pair.kind == "photo" else (20_000, 2) if small else (120_000, 2)
     return min(max(round(wanted / len(pair.source_images)), fewest), 5 if pair.kind == "photo" else 16)
 
 

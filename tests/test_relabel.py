@@ -106,16 +106,19 @@ def test_every_class_keeps_its_surest_images():
     assert most_confident(beliefs, 0.5).tolist() == [0, 3]
 
 
-def test_a_steep_curve_hides_no_gradient_and_its_attack_keeps_the_budget(digits):
+@pytest.mark.parametrize("patchy", [False, True])
+def test_a_steep_curve_hides_no_gradient_and_its_attack_keeps_the_budget(digits, patchy):
     network = Blueprint("convnet", (1, 28, 28), 10).fresh(0)
     curve, values = curve_of(network), torch.linspace(0, 1, 256, requires_grad=True)
     assert torch.allclose(curve(values), values, atol=1e-7)
     curve.steepness.fill_(40)
-    assert (torch.autograd.grad(curve(values).sum(), values)[0] > 0).all()
+    (slopes,) = torch.autograd.grad(curve(values).sum(), values)
+    assert (slopes > 0).all() and torch.allclose(curve.slope(values), slopes, rtol=1e-2)
     assert torch.allclose(curve.inverse(curve(values)), values, atol=1e-3)
 
     images, labels = digits[0][:16], digits[1][:16]
-    attacked = through_curve(network, images, 0.3, cross_entropy(labels), [0.5] * 3, torch.Generator().manual_seed(0))
+    noise = torch.Generator().manual_seed(0)
+    attacked = through_curve(network, images, 0.3, cross_entropy(labels), [0.5] * 3, noise, patchy=patchy)
     assert (attacked - images).abs().max() <= 0.3 + 1e-6 and attacked.min() >= 0 and attacked.max() <= 1
     assert F.cross_entropy(network(attacked), labels) > F.cross_entropy(network(images), labels)
 

@@ -11,7 +11,9 @@ from rda_core.attacks.tone_steps import curve_of, through_curve
 from rda_core.models.network import evaluating
 
 Attack = Callable[[Tensor, Tensor], Tensor]  # (images, labels) -> adversarial images
+Aim = Callable[[Tensor, Tensor], Objective]  # (images, labels) -> what an attack on them raises
 LONG_STEPS, TARGETED_STEPS, TARGETS = 100, 50, 3
+PATCHY_STEPS, PATCHY_STARTS = 30, 5
 
 
 class AdaptiveSteps:
@@ -73,23 +75,29 @@ def stronger(model: nn.Module, ball: Ball, classes: int, generator: torch.Genera
     """What the suite adds to PGD-40, each from a new random start: the cross-entropy, the margin, and the margin
     to each of the nearest classes. A network with a steep tone curve is first attacked through that curve."""
 
-    def adaptive(objective: Objective, steps: int, images: Tensor, labels: Tensor) -> Tensor:
-        start = ball.sample(images, generator)
-        return descend(model, images, start, ball, objective, AdaptiveSteps(images, ball, steps), steps, labels)
+    def adaptive(aim: Aim, steps: int, images: Tensor, labels: Tensor) -> Tensor:
+        start, rule = ball.sample(images, generator), AdaptiveSteps(images, ball, steps)
+        return descend(model, images, start, ball, aim(images, labels), rule, steps, labels)
 
-    def targeted(rank: int, images: Tensor, labels: Tensor) -> Tensor:
+    def by_tones(aim: Aim, steps: int, images: Tensor, labels: Tensor, patchy: bool = False) -> Tensor:
+        sizes = [0.02 + 0.5 * (1 - step / steps) ** 2 for step in range(steps)]
+        return through_curve(model, images, ball.epsilon, aim(images, labels), sizes, generator, labels, patchy=patchy)
+
+    def any_class(images: Tensor, labels: Tensor) -> Objective:
+        return cross_entropy(labels)
+
+    def best_class(images: Tensor, labels: Tensor) -> Objective:
+        return margin(labels)
+
+    def near_class(rank: int, images: Tensor, labels: Tensor) -> Objective:
         with evaluating(model), torch.no_grad():
             nearest = model(images).scatter(1, labels[:, None], -torch.inf).argsort(1, descending=True)
-        return adaptive(margin(labels, nearest[:, rank]), TARGETED_STEPS, images, labels)
+        return margin(labels, nearest[:, rank])
 
-    def by_tones(objective: Callable[[Tensor], Objective], images: Tensor, labels: Tensor) -> Tensor:
-        sizes = [0.02 + 0.5 * (1 - step / TARGETED_STEPS) ** 2 for step in range(TARGETED_STEPS)]
-        return through_curve(model, images, ball.epsilon, objective(labels), sizes, generator, labels)
-
-    steep = ball.norm == "linf" and (curve := curve_of(model)) is not None and bool(curve.steepness)
-    return [
-        *(partial(by_tones, objective) for objective in (cross_entropy, margin) if steep),
-        lambda images, labels: adaptive(cross_entropy(labels), LONG_STEPS, images, labels),
-        lambda images, labels: adaptive(margin(labels), TARGETED_STEPS, images, labels),
-        *(partial(targeted, rank) for rank in range(min(TARGETS, classes - 1))),
-    ]
+    targets: list[Aim] = [partial(near_class, rank) for rank in range(min(TARGETS, classes - 1))]
+    attacks: list[Attack] = []
+    if ball.norm == "linf" and (curve := curve_of(model)) is not None and curve.steepness:
+        attacks += [partial(by_tones, aim, TARGETED_STEPS) for aim in (any_class, best_class)]
+        attacks += [partial(by_tones, aim, PATCHY_STEPS, patchy=True) for aim in [any_class] * PATCHY_STARTS + targets]
+    attacks.append(partial(adaptive, any_class, LONG_STEPS))
+    return attacks + [partial(adaptive, aim, TARGETED_STEPS) for aim in (best_class, *targets)]

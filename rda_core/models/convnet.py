@@ -33,6 +33,9 @@ class Contrast(nn.Module):
         offset = (tones - self.centre) / self._gain()
         return self.centre + offset * (1 - (self.steepness * offset) ** 2).rsqrt()
 
+    def slope(self, images: Tensor) -> Tensor:
+        return self._gain() * (1 + (self.steepness * (images - self.centre)) ** 2).rsqrt() ** 3
+
     def _gain(self) -> Tensor:
         """Keeps the output's range about 1 wide."""
         return (1 + self.steepness**2 / 4).sqrt()
