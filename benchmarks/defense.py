@@ -106,7 +106,7 @@ def certified(results: Results) -> None:
 def audit(results: Results) -> None:
     cases = {"BadNet, 3%": [measured(results, "digits", seed=seed) for seed in SEEDS]}
     cases["BadNet, 3%, U→M"] = [measured(results, "digits", seed=seed, **U_TO_M) for seed in SEEDS]
-    cases["BadNet, 5%, demo"] = [measured(results, "demo", seed=seed) for seed in SEEDS]
+    cases["BadNet, 3%, demo"] = [measured(results, "demo", seed=seed) for seed in SEEDS]
     noise = {name: case for name, case in STRESS.items() if "noise" in name}
     cases |= {name: [measured(results, "digits", **PLAIN, **case)] for name, case in (ATTACKS | noise).items()}
     table = []

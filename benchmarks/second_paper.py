@@ -11,10 +11,14 @@ from typing import Any
 from benchmarks.tables import Results, Row, percent, write_table
 
 SHORT = {"epochs": 2, "attack_images": 300}
-TASKS: dict[str, dict[str, Any]] = {
-    "M→U": {},
-    "U→M": SHORT | {"source": "usps", "target": "mnist", "budget": 4},  # USPS is an eighth of MNIST's size.
-    "M→MNIST-M": SHORT | {"target": "mnist-m", "budget": 0.5},
+U_TO_M = SHORT | {"source": "usps", "target": "mnist", "budget": 4}  # USPS is an eighth of MNIST's size.
+RECIPES: dict[tuple[str, str], tuple[str, dict[str, Any]]] = {
+    ("M→U", "adda"): ("curda-digits-cpu", {}),
+    ("M→U", "srdc"): ("curda-srdc-cpu", {"attack_images": 300}),
+    ("U→M", "adda"): ("curda-digits-cpu", U_TO_M),
+    ("U→M", "srdc"): ("curda-srdc-cpu", U_TO_M),
+    ("M→MNIST-M", "adda"): ("curda-colour-cpu", {"attack_images": 300}),
+    ("M→MNIST-M", "srdc"): ("curda-colour-cpu", {"attack_images": 300}),
 }
 # Clean accuracy / PGD-40.
 TABLE_1 = {
@@ -49,8 +53,8 @@ def cells(row: Row | None) -> list[str]:
 def table1(results: Results) -> None:
     table = []
     for (task, adaptation, robust), paper in TABLE_1.items():
-        settings = TASKS[task] | (SHORT if adaptation == "srdc" else {})
-        row = results.run("curda-digits-cpu", **settings, adaptation=adaptation, robust_training=robust)
+        preset, settings = RECIPES[task, adaptation]
+        row = results.run(preset, **settings, adaptation=adaptation, robust_training=robust)
         table.append([task, adaptation.upper(), f"`{robust}`", paper, *cells(row)])
     write_table(
         "docs/papers.md", "table1", ["Task", "Method", "Robust training", "Paper: clean / PGD-40", *OURS], table
