@@ -17,8 +17,9 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from benchmarks.dashboard import RDA
 from benchmarks.tables import write_table
-from benchmarks.viewer import RDA, Viewer, shared
+from benchmarks.viewer import Viewer, shared
 from rda_core.execution import sweeping
 from rda_core.lessons import library
 from rda_core.store import queue, sweeps

@@ -24,6 +24,7 @@ ATTACKS: dict[str, dict[str, Any]] = {
     "SIG, 3%": {"attack": "sig"},
     "WaNet, 10%": {"attack": "wanet", "poison_ratio": 0.1},
     "CLBD, 50% of one class": {"attack": "clbd", "poison_ratio": 0.5},
+    "The same, without augmentation": {"attack": "clbd", "poison_ratio": 0.5, "augment": "none"},
     "Symmetric label noise, 40%": {"attack": "label-noise", "poison_ratio": 0.4},
     "No poison": {"poison_ratio": 0},
 }

@@ -160,7 +160,9 @@ def adversarial_training() -> Work:
         return _accuracy(_trained(ADVERSARIAL_STEPS, precision, robust_training="source-at", train_epsilon=epsilon))
 
     sides = {precision: partial(ours, precision) for precision in PRECISIONS}
-    return Work(f"Adversarial training, {ADVERSARIAL_STEPS} steps of PGD-{ATTACK_STEPS}", {"ART": theirs, **sides}, 0.05)
+    return Work(
+        f"Adversarial training, {ADVERSARIAL_STEPS} steps of PGD-{ATTACK_STEPS}", {"ART": theirs, **sides}, 0.05
+    )
 
 
 def attack(robust: bool) -> Work:

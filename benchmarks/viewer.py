@@ -1,15 +1,12 @@
 """A shared dashboard on loopback, and a viewer that speaks to it as a browser tab does, but draws nothing."""
 
 import http.client
-import os
 import re
-import socket
-import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
@@ -19,33 +16,18 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.sync.client import connect
 from websockets.typing import Subprotocol
 
-RDA = (sys.executable, "-c", "from rda_core.cli import main; raise SystemExit(main())")
-PATIENCE = 120
+from benchmarks.dashboard import PATIENCE, served
 
 
 @contextmanager
 def shared(home: Path, *options: str) -> Iterator[tuple[str, str]]:
     """Run `rda app --share` on 127.0.0.1, and give the teacher's link and the students'."""
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    command = [*RDA, "app", "--share", "--address=127.0.0.1", f"--port={port}", "--no-browser", *options]
-    with subprocess.Popen(
-        command, env=os.environ | {"RDA_HOME": str(home)}, stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            assert server.stdout
-            teacher, students = re.findall(r"http://\S+", server.stdout.readline() + server.stdout.readline())
-            # A full pipe would stop the server, and its tracebacks come this way.
-            threading.Thread(target=sys.stderr.writelines, args=(server.stdout,), daemon=True).start()
-            while server.poll() is None:
-                with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.2)
-            yield teacher, students
-        finally:
-            server.kill()
-            server.wait()
-            (home / "worker.json").unlink(missing_ok=True)  # Ends the worker.
+    with served(home, "--share", "--address=127.0.0.1", *options) as (server, _):
+        assert server.stdout
+        teacher, students = re.findall(r"http://\S+", server.stdout.readline() + server.stdout.readline())
+        # A full pipe would stop the server, and its tracebacks come this way.
+        threading.Thread(target=sys.stderr.writelines, args=(server.stdout,), daemon=True).start()
+        yield teacher, students
 
 
 def fetch(url: str, cookie: str = "", method: str = "GET", **headers: str) -> http.client.HTTPResponse:

@@ -7,7 +7,7 @@ import pytest
 from rda_core import Experiment
 from rda_core.evaluation import projections
 from rda_core.store import files
-from rda_core.store.records import StageScore
+from rda_core.store.records import Outcome, StageScore
 from rda_core.store.run import create
 from rda_core.ui import mapping
 
@@ -60,10 +60,13 @@ def test_maps_are_seeded_stored_and_keep_clusters(home, method):
     assert not np.allclose(xy, projections.project(one, "vote", method, block=1))
 
 
-def test_a_process_makes_the_umap_of_every_stage(home, monkeypatch):
+def test_processes_make_both_maps_of_every_stage_of_a_finished_run(home, monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # Sixty points take less time than compiling would.
     run = clustered_run()
-    mapping.request(run, "umap")
+    run.end(Outcome(status="done", seconds=1))
+    mapping.prepare(run)
+    finish_mapping()
+    assert not projections.missing(run, "tsne")
     finish_mapping()
     assert mapping.request(run, "umap") == ""
     assert all(neighbours_agree(projections.stored(run, stage, "umap")) for stage in ("undefended", "vote"))

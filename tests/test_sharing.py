@@ -49,6 +49,15 @@ def test_only_a_key_earns_a_cookie_and_a_students_cannot_be_made_the_teachers():
     assert room.admit(once, {}) is None
 
 
+def test_a_failure_tells_students_no_path(become, home):
+    run = create(toy())
+    run.end(Outcome(status="failed", seconds=1, message=f"the disk that holds {home} is full"))
+    become("teacher")
+    assert str(home) in access.problem(run)
+    become("ada")
+    assert access.problem(run) == "your teacher can see why"
+
+
 def test_students_see_nothing_made_from_the_teachers_data(become, tmp_path):
     public, private = create(toy()), create(toy(target=str(tmp_path)))
     sweeps.record(toy(), {"source": ["toy-source", str(tmp_path)]})

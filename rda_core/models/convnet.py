@@ -41,7 +41,9 @@ class Contrast(nn.Module):
         return (1 + self.steepness**2 / 4).sqrt()
 
 
-def _convolution(inputs: int, outputs: int, kernel: int, stride: int, kind: type[nn.Conv2d] = nn.Conv2d) -> list[nn.Module]:
+def _convolution(
+    inputs: int, outputs: int, kernel: int, stride: int, kind: type[nn.Conv2d] = nn.Conv2d
+) -> list[nn.Module]:
     convolution = kind(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     return [convolution, nn.BatchNorm2d(outputs, momentum=MOMENTUM), nn.ReLU(inplace=True)]
 

@@ -40,7 +40,9 @@ class Blueprint:
         try:
             network.load_state_dict(from_bytes(path.read_bytes()))  # Not mapped: Windows could not delete the run.
         except (OSError, SafetensorError, RuntimeError) as error:
-            raise LabError(f"the weights in {path} are damaged; delete the run and clean up the cache") from error
+            raise LabError(
+                f"the weights {path.parent.name}/{path.name} are damaged; delete the run and clean up the cache"
+            ) from error
         return self._placed(network)
 
     def load(self, paths: Sequence[Path]) -> Classifier:

@@ -39,6 +39,12 @@ def require_host(action: str) -> None:
         raise LabError(f"Only the teacher can {action}.")
 
 
+def problem(run: StoredRun) -> str:
+    """What stopped a run. The cause may name the server's files, so students only learn whom to ask."""
+    cause = queue.problem(run)
+    return "your teacher can see why" if cause and not is_host() else cause
+
+
 def students_link() -> str | None:
     """None unless the dashboard is shared."""
     return gate.classroom.link(gate.classroom.keys.students) if gate.classroom else None

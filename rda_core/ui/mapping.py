@@ -4,8 +4,10 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
+from rda_core.errors import LabError
 from rda_core.evaluation import projections
 from rda_core.store import home
 from rda_core.store.run import StoredRun
@@ -17,29 +19,42 @@ _failures: dict[_Job, str] = {}
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 
 
-def request(run: StoredRun, method: str, block: int | None = None) -> str:
-    """Start on the run's missing maps, unless the method is busy, so ask again. Gives any failure's cause."""
+def request(run: StoredRun, method: str, block: int | None = None, then: str | None = None) -> str:
+    """Start on the run's missing maps, unless the method is busy, so ask again. Gives any failure's cause.
+
+    The maps of the method `then` follow.
+    """
     job = (run.folder, method, block)
+
+    def see_through() -> None:
+        _make(job)
+        if then:
+            with suppress(LabError):  # The run was damaged meanwhile, which its page will say.
+                request(run, then)
+
     with _lock:
         if job in _failures:
             return _failures[job]
         if method not in _busy and projections.missing(run, method, block):
             _busy.add(method)
-            threading.Thread(target=_see_through, args=(job,), name="mapping", daemon=True).start()
+            threading.Thread(target=see_through, name="mapping", daemon=True).start()
     return ""
 
 
 def prepare(run: StoredRun) -> None:
-    """Start on the Features page's first view of a finished run, so that it is there when that page is opened."""
+    """Start on a finished run's maps, so that they are there when the Features page is opened."""
     if run.status == "done":
-        request(run, "tsne")
+        if projections.missing(run, "tsne"):
+            request(run, "tsne", None, "umap")
+        else:
+            request(run, "umap")
 
 
 def forget_failures() -> None:
     _failures.clear()
 
 
-def _see_through(job: _Job) -> None:
+def _make(job: _Job) -> None:
     folder, method, block = job
     try:
         ended = subprocess.run(

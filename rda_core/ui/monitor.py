@@ -61,7 +61,7 @@ def _progress(run: StoredRun, status: str) -> tuple[float, str]:
 
 
 def _stopped(run: StoredRun, status: str) -> None:
-    problem = text.markdown(queue.problem(run).rstrip("."))
+    problem = text.markdown(access.problem(run).rstrip("."))
     if status == "damaged":
         st.error(f"This run cannot be opened: {problem}. The other runs are not affected.", icon=":material/error:")
         frame.link("runs", "Go to Runs")

@@ -41,7 +41,7 @@ def _button(lessons: Sequence[Lesson], missing: list[Experiment]) -> None:
         st.rerun()
     asked = st.session_state.get("preparing", ())
     for run in access.runs() if asked else ():
-        if run.run_id in asked and (problem := queue.problem(run)):
+        if run.run_id in asked and (problem := access.problem(run)):
             st.error(text.markdown(f"{names.run(run)} did not finish: {problem}"), icon=":material/error:")
             break
 

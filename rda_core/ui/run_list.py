@@ -101,7 +101,7 @@ def actions(runs: Sequence[StoredRun]) -> None:
 
 def details(run: StoredRun) -> None:
     show.heading(names.run(run), f"Run {run.run_id}")
-    if problem := queue.problem(run):
+    if problem := access.problem(run):
         st.error(text.markdown(f"{run.status.capitalize()}: {problem}"), icon=":material/error:")
     if run.status != "damaged":
         takeaway.panel(run)

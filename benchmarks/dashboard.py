@@ -1,0 +1,56 @@
+"""A dashboard on loopback, and a Chromium tab to look at it."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import Page, sync_playwright
+
+RDA = (sys.executable, "-c", "from rda_core.cli import main; raise SystemExit(main())")
+PATIENCE = 120
+
+
+@contextmanager
+def served(home: Path, *options: str) -> Iterator[tuple[subprocess.Popen[str], int]]:
+    """Run `rda app` until the block ends. Gives its process and its port, once it listens."""
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    command = [*RDA, "app", f"--port={port}", "--no-browser", *options]
+    environment = os.environ | {"RDA_HOME": str(home)}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            while server.poll() is None:
+                with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.05)
+            yield server, port
+        finally:
+            server.kill()
+            server.wait()
+            (home / "worker.json").unlink(missing_ok=True)  # Ends the worker.
+
+
+@contextmanager
+def tab(height: int = 720, **options: Any) -> Iterator[Page]:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1280, "height": height}, **options)
+        page.set_default_timeout(PATIENCE * 1000)
+        yield page
+
+
+def drawn(page: Page, title: str) -> None:
+    """Wait until the page of this title has all arrived and the browser has drawn a frame of it."""
+    page.wait_for_function(
+        """title => document.querySelector('.rda-title h1')?.textContent === title
+            && document.querySelector('[data-test-script-state=notRunning]')""",
+        arg=title,
+    )
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")

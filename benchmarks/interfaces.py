@@ -1,0 +1,130 @@
+"""Time each command and each page on stored runs, for docs/speed.md. Run it on an idle machine:
+
+    python -m benchmarks.interfaces DEMO DIGITS CERTIFIED OFFICE
+
+The arguments are the ids of finished runs in RDA_HOME. They are copied among 500 others, in a temporary folder.
+"""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from playwright.sync_api import Page
+
+from benchmarks.dashboard import RDA, drawn, served, tab
+from benchmarks.tables import write_table
+from rda_core import Experiment
+from rda_core.evaluation import projections
+from rda_core.store import files, home, queue
+from rda_core.store.run import StoredRun
+
+PAGE = "docs/speed.md"
+COLUMNS = ("`demo`", "`digits`", "`certified`", "Office-31")
+PAGES = ("Curves", "Features", "Votes", "Inspector", "What if", "Lessons", "Data", "Runs", "Experiment")
+STORED, ROUNDS = 500, 3
+
+
+def timed(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def command(*arguments: str | Path, rounds: int = 1) -> str:
+    call = partial(subprocess.run, [*RDA, *map(str, arguments)], check=True, capture_output=True)
+    return f"{statistics.median(timed(call) for _ in range(rounds)):.2f}"
+
+
+def commands(runs: list[StoredRun], scratch: Path) -> None:
+    alone = [[f"`rda {name}`", command(name, rounds=ROUNDS), "", "", ""] for name in ("--help", "runs", "data")]
+    cells = defaultdict(list)
+    for run in runs:
+        images = scratch / f"{run.run_id}.npz"
+        files.write_arrays(images, {"x": run.arrays("test")["images"][:200]})
+        cells["`rda report`"].append(command("report", run.run_id, "-o", images.with_suffix(".html")))
+        cells["`rda predict`, 200 images"].append(command("predict", run.run_id, images))
+        cells["`rda export`"].append(command("export", run.run_id, "-o", images.with_suffix(".pt2")))
+    write_table(PAGE, "commands", ["Command", *COLUMNS], alone + [[name, *row] for name, row in cells.items()])
+
+
+def tour(page: Page, address: str, run: StoredRun) -> dict[str, float]:
+    """The median seconds from a click to the drawn page, after one round that loads the libraries and the models."""
+    seconds = defaultdict(list)
+
+    def click(role: str, name: str, title: str) -> float:
+        control = page.locator(role).filter(has_text=name).first
+        page.evaluate("window.ran = false")
+        start = time.perf_counter()
+        control.dispatch_event("click")
+        page.wait_for_function("window.ran")
+        drawn(page, title)
+        return time.perf_counter() - start
+
+    page.goto(f"{address}/?run={run.run_id}")
+    drawn(page, "Experiment")
+    page.evaluate(
+        """new MutationObserver(() => { window.ran = true }).observe(
+            document.querySelector('[data-test-script-state]'), {attributeFilter: ['data-test-script-state']})"""
+    )
+    for _ in range(1 + ROUNDS):
+        for title in PAGES:
+            seconds[title].append(click("[data-testid=stTopNavLink]", title, title))
+            page.wait_for_timeout(300)
+            if title == "Features":
+                seconds["Features: another map"].append(click("[role=radio]", "PCA", title))
+                click("[role=radio]", "t-SNE", title)
+            elif title == "Votes":
+                seconds["Votes: another tab"].append(click("[role=tab]", "Blocks", title))
+                click("[role=tab]", "Vote map", title)
+    return {name: statistics.median(values[1:]) for name, values in seconds.items()}
+
+
+def pages(runs: list[StoredRun]) -> None:
+    with tab() as page:
+        start = time.perf_counter()
+        with served(home.home()) as (_, port):
+            address = f"http://127.0.0.1:{port}"
+            page.goto(address)
+            page.wait_for_selector(".rda-title h1")
+            painted = time.perf_counter() - start
+            drawn(page, "Experiment")
+            opening = [[f"{painted:.1f}", f"{time.perf_counter() - start:.1f}"]]
+            columns = [tour(page, address, run) for run in runs]
+            live = queue.submit(Experiment.preset("demo", budget=100))
+            try:
+                while live.setup is None:
+                    time.sleep(0.5)
+                columns.append(tour(page, address, runs[0]))
+            finally:
+                queue.delete(live)
+    write_table(PAGE, "opening", ["From `rda` to the first paint", "To the whole Experiment page"], opening)
+    rows = [[name, *(f"{column[name]:.2f}" for column in columns)] for name in columns[0]]
+    write_table(PAGE, "pages", ["Page", *COLUMNS, "`demo`, while another run trains"], rows)
+
+
+def main(run_ids: list[str]) -> None:
+    originals = [StoredRun(run_id) for run_id in run_ids]
+    for run in originals:
+        for method in ("tsne", "umap"):
+            for stage in projections.missing(run, method):
+                projections.project(run, stage, method)
+    with tempfile.TemporaryDirectory(dir=home.home(), ignore_cleanup_errors=True) as scratch:
+        os.environ["RDA_HOME"] = scratch
+        copies = {f"200101-000000-{number:06}": originals[0] for number in range(STORED)}
+        for run_id, run in (copies | dict(zip(run_ids, originals, strict=True))).items():
+            shutil.copytree(run.folder, home.folder("runs") / run_id, copy_function=os.link)
+        runs = [StoredRun(run_id) for run_id in run_ids]
+        commands(runs, Path(scratch))
+        pages(runs)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
