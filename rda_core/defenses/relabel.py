@@ -90,7 +90,7 @@ def most_confident(beliefs: Tensor, share: float) -> Tensor:
 
 
 def relabel(student: Network, teacher: Classifier, target: Samples, recipe: RelabelRecipe, job: Job) -> Network:
-    """Rounds of: smooth the beliefs, train on the surest images, and take the student's beliefs for the next round."""
+    """Rounds of: smooth the beliefs, train on the surest images, and mix in the student's beliefs for the next."""
     pool = pool_of(target, job.seed)
     beliefs = beliefs_of(teacher, pool, job)
     unmarked = _unmarked(pool, beliefs.argmax(1).cpu(), job)
@@ -102,7 +102,9 @@ def relabel(student: Network, teacher: Classifier, target: Samples, recipe: Rela
     for number, (kept, length) in enumerate(ROUNDS):
         if number:
             features, logits = job.scan(lambda images: student.see(images)[1:], pool)
-            beliefs = smooth(logits.softmax(1), Graph.of(torch.cat([trusted, directions(features, 32)], 1)))
+            # Alone, the student would confirm its mistakes on a style that was left out, such as crossed 7s.
+            beliefs = (beliefs + logits.softmax(1)) / 2
+            beliefs = smooth(beliefs, Graph.of(torch.cat([trusted, directions(features, 32)], 1)))
         labelled = Samples(pool.images, pool.rows, beliefs.argmax(1).cpu().numpy())
         chosen = labelled.take(most_confident(beliefs, kept).cpu().numpy())
         _study(student, chosen, length, recipe, job.part(f"round {number}", done, done + length))
