@@ -34,11 +34,11 @@ STRESS: dict[str, dict[str, Any]] = {
     "The same, one block": {"target_poison_ratio": 0.05, "blocks": 1},
     "Pair-flip label noise, 40%": {"attack": "label-noise", "label_noise": "pair", "poison_ratio": 0.4},
 }
-PHOTOS: dict[str, Any] = {"poison_ratio": 0.02, "trigger_pattern": "diamond", "audit": False}
+PHOTOS: dict[str, Any] = {"poison_ratio": 0.02, "blocks": 1, "augment": "none", "audit": False}
 OTHER_DATA: dict[str, dict[str, Any]] = {
-    "CIFAR-10→STL-10 (subsets), 2%, 5 blocks": PHOTOS | {"source": "cifar10", "target": "stl10", "blocks": 5},
-    "Office-31 Amazon→Webcam at 96 px, 2%, one block": PHOTOS
-    | {"source": "office31/amazon", "target": "office31/webcam", "image_size": 96, "blocks": 1, "epochs": 3},
+    "CIFAR-10→STL-10, 2%": PHOTOS | {"source": "cifar10", "target": "stl10", "trigger_pattern": "diamond"},
+    "Office-31 Amazon→Webcam at 96 px, 2%": PHOTOS
+    | {"source": "office31/amazon", "target": "office31/webcam", "image_size": 96, "epochs": 3},
 }
 SHARES_KEPT = {"M→U, odd digits cut to a tenth": (1, 0.1) * 5, "M→U, digits 5 to 9 only": (0,) * 5 + (1,) * 5}
 STAGES = {"undefended": "Undefended", "vote": "Vote", "relabel": "Relabelled", "robust": "Robust"}
