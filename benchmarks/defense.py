@@ -34,9 +34,15 @@ STRESS: dict[str, dict[str, Any]] = {
     "The same, one block": {"target_poison_ratio": 0.05, "blocks": 1},
     "Pair-flip label noise, 40%": {"attack": "label-noise", "label_noise": "pair", "poison_ratio": 0.4},
 }
-PHOTOS: dict[str, Any] = {"poison_ratio": 0.02, "blocks": 1, "augment": "none", "audit": False}
+PHOTOS: dict[str, Any] = {
+    "poison_ratio": 0.02,
+    "trigger_pattern": "checker",
+    "blocks": 1,
+    "augment": "none",
+    "audit": False,
+}
 OTHER_DATA: dict[str, dict[str, Any]] = {
-    "CIFAR-10→STL-10, 2%": PHOTOS | {"source": "cifar10", "target": "stl10", "trigger_pattern": "diamond"},
+    "CIFAR-10→STL-10, 2%": PHOTOS | {"source": "cifar10", "target": "stl10"},
     "Office-31 Amazon→Webcam at 96 px, 2%": PHOTOS
     | {"source": "office31/amazon", "target": "office31/webcam", "image_size": 96, "epochs": 3},
 }

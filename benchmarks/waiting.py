@@ -92,7 +92,7 @@ def presets(results: Results) -> None:
         "`demo`, in the dashboard": shown,
         "`demo`, in Python": results.row("demo in Python", lambda: alone(*python)),
     }
-    for flags in ("demo", "demo --precision=float32", "digits", "digits --source=usps --target=mnist", "certified"):
+    for flags in ("demo", "demo --precision=float32", "digits", "certified"):
         command = (*RDA, "run", "--preset", *flags.split())
         rows[f"`rda run --preset {flags}`"] = results.row(flags, lambda: alone(*command))  # noqa: B023 - called at once
     table = [

@@ -89,6 +89,11 @@ _TABLES: dict[str, dict[str, Entry]] = {
         ),
         "lenet-plain": Entry("LeNet 20/50, plain", "The second paper's network.", "rda_core.models.lenet:lenet_plain"),
         "resnet18": Entry("ResNet-18", "Pretrained on ImageNet; downloaded once.", "rda_core.models.resnet:resnet18"),
+        "resnet18-96": Entry(
+            "ResNet-18 at 96 pixels",
+            "Enlarges smaller images first: slower steps, but far fewer are needed.",
+            "rda_core.models.resnet:enlarging_resnet18",
+        ),
         "resnet50": Entry(
             "ResNet-50", "Pretrained on ImageNet; slow without a GPU.", "rda_core.models.resnet:resnet50"
         ),

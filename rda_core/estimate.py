@@ -12,6 +12,7 @@ _PRICE = {
     "convnet-wide": 0.1,
     "ridge": 0.06,
     "resnet18": 0.55,
+    "resnet18-96": 0.55,
     "resnet50": 1.2,
 }
 _START_SECONDS = 3.0
@@ -47,7 +48,8 @@ def work(settings: Experiment, pair: Pair) -> dict[str, float]:
     for stage in settings.stages:
         members = settings.blocks if stage in ("vote", "refine") and settings.model != "ridge" else 1
         model = settings.student if stage in ("relabel", "robust") else settings.model
-        price = _PRICE.get(str(model), _PRICE["lenet"]) * side * side / 1e6
+        pixels = max(side, 96 * (model == "resnet18-96")) ** 2
+        price = _PRICE.get(str(model), _PRICE["lenet"]) * pixels / 1e6
         robust = stage == "robust" or (stage == "vote" and in_block)
         attacked = min(settings.attack_images, len(pair.test_images)) * (400 if robust else 40)
         seconds[stage] = price * passes[stage]

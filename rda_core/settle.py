@@ -72,9 +72,9 @@ def _student(model: str, target_images: int, photo: bool, batch_size: int) -> di
     if photo:
         steps = math.ceil(min(target_images, 16_000) / batch_size)
         return {
-            "student": "resnet50" if model == "resnet50" else "resnet18",
-            "relabel_steps": 8 * steps,
-            "robust_steps": 6 * steps,
+            "student": "resnet50" if model == "resnet50" else "resnet18-96",
+            "relabel_steps": min(8 * steps, max(80, 2 * steps)),
+            "robust_steps": min(6 * steps, max(60, steps)),
         }
     if target_images < _SMALL_TARGET:
         return {"student": "convnet", "relabel_steps": 600, "robust_steps": 400}

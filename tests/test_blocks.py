@@ -15,7 +15,7 @@ from rda_core.defenses.refinement import RefineRecipe, refine
 from rda_core.evaluation.metrics import TestSet, from_predictions
 from rda_core.models.ensemble import tally
 from rda_core.models.layers import Dropout
-from rda_core.models.resnet import ResNet
+from rda_core.models.resnet import ResNet, enlarging_resnet18
 from rda_core.models.weights import Blueprint
 from rda_core.settle import settle
 from rda_core.training import Job, Samples
@@ -150,3 +150,9 @@ def test_a_discriminator_may_join_after_the_first_epoch(pair, optimizer):
 def test_a_diverging_loss_is_reported(pair):
     with pytest.raises(LabError, match="NaN"):
         trained(pair, 640, optimizer="sgd", learning_rate=10, weight_decay=1, batch_size=4)
+
+
+@pytest.mark.parametrize(("side", "seen"), [(32, 96), (128, 128)])
+def test_the_photo_student_enlarges_only_small_images(side, seen):
+    prepare = enlarging_resnet18((3, side, side), 4).body[0]
+    assert prepare(torch.rand(1, 3, side, side)).shape == (1, 3, seen, seen)

@@ -30,7 +30,7 @@ def shown_epsilon(settings: Experiment) -> float:
 
 class Probe:
     def __init__(self, run: StoredRun, test: TestSet, settings: Experiment, classes: int, compute: Compute) -> None:
-        costly = test.images.shape[-1] > 32 or str(settings.model).startswith("resnet")
+        costly = test.images.shape[-1] > 32 or "resnet" in f"{settings.model} {settings.student}"
         self.test = test.take(test.subset(32 if costly else 100))
         self.attack, self.epsilon = settings.evasion, shown_epsilon(settings)
         self._run, self._classes, self._compute = run, classes, compute

@@ -11,17 +11,19 @@ from rda_core.models.layers import Normalize
 from rda_core.models.network import Network, Shape
 
 BOTTLENECK = 256
+ENLARGED = 96  # ImageNet's filters look for shapes that smaller images are too small to hold.
 
 
 class ResNet(Network):
     pretrained = True
 
-    def __init__(self, name: str, classes: int) -> None:
+    def __init__(self, name: str, classes: int, side: int | None = None) -> None:
         backbone: Any = timm.create_model(name, num_classes=0)
         # Normalizing by three channels' statistics also repeats a grey image's one channel.
         normalize = Normalize(timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
         neck = nn.Linear(backbone.num_features, BOTTLENECK)
-        super().__init__(nn.Sequential(normalize, backbone), neck, nn.Linear(BOTTLENECK, classes))
+        prepare = nn.Sequential(normalize, nn.Upsample(side, mode="bilinear")) if side else normalize
+        super().__init__(nn.Sequential(prepare, backbone), neck, nn.Linear(BOTTLENECK, classes))
         self.name = name
 
     def load_pretrained(self) -> None:
@@ -42,6 +44,10 @@ def _imagenet_weights(name: str) -> dict[str, Tensor]:
 
 def resnet18(shape: Shape, classes: int) -> Network:
     return ResNet("resnet18.tv_in1k", classes)
+
+
+def enlarging_resnet18(shape: Shape, classes: int) -> Network:
+    return ResNet("resnet18.tv_in1k", classes, ENLARGED if max(shape[1:]) < ENLARGED else None)
 
 
 def resnet50(shape: Shape, classes: int) -> Network:
