@@ -140,7 +140,7 @@ def _thinned(number: int, shares: tuple[float, ...]) -> Row:
         kept = rng.random(len(labels)) < np.array(shares)[labels]
         arrays |= {f"x_{split}": images[kept, 0], f"y_{split}": labels[kept]}
     files.write_arrays(path, arrays)
-    result = run(Experiment.preset("digits", target=path, audit=False, **PLAIN))
+    result = run(Experiment.preset("digits", target=path, class_sets="source", audit=False, **PLAIN))
     assert result.setup and len(result.setup.classes) == 10
     return {stage: {k: v for k, v in metrics.items() if v is not None} for stage, metrics in result.stages.items()}
 

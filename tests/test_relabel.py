@@ -13,7 +13,7 @@ from rda_core.augmentation import augment
 from rda_core.data.load import load_pair
 from rda_core.defenses.marks import find_marks, thumbnails
 from rda_core.defenses.neighbours import Graph, directions
-from rda_core.defenses.relabel import most_confident, rebalance, smooth
+from rda_core.defenses.relabel import MISLED, most_confident, rebalance, smooth
 from rda_core.models.histograms import gradient_histograms
 from rda_core.models.weights import Blueprint
 from rda_core.store import files
@@ -74,6 +74,14 @@ def test_a_patch_is_found_with_no_judge(digits, clean_label):
     assert mark.label == 4 and torch.equal(mark.carriers, marked)
 
 
+def test_a_trigger_in_the_target_is_found_though_the_teachers_only_half_know_it(digits):
+    images, labels = (part.clone() for part in digits)
+    rows = torch.arange(len(labels))
+    images[rows % 10 == 0, :, -3:, :3], labels[rows % 20 == 0] = 1, 4
+    (mark,) = find_marks(thumbnails(images), labels, labels, one_class=MISLED)
+    assert torch.equal(mark.carriers, (rows % 10 == 0) & (labels == 4))
+
+
 def clusters(sizes):
     labels = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
     noise = torch.randn(len(labels), 8, generator=torch.Generator().manual_seed(0))
@@ -97,8 +105,17 @@ def test_a_class_that_the_teachers_neglect_comes_back():
 def test_rare_and_absent_classes_are_not_inflated(sizes):
     labels, graph = clusters(sizes)
     noise = torch.randn(len(labels), 3, generator=torch.Generator().manual_seed(1))
-    beliefs = smooth((3 * F.one_hot(labels, 3) + noise).softmax(1), graph)
+    beliefs = (3 * F.one_hot(labels, 3) + noise).softmax(1)
     assert (rebalance(beliefs, graph).argmax(1) == labels).float().mean() > 0.97
+
+
+def test_a_strong_runner_up_does_not_take_over_a_large_class():
+    labels, graph = clusters([150, 130, 60, 60, 60])
+    beliefs = 0.58 * F.one_hot(labels) + 0.42 * F.one_hot((labels + 1) % 5)
+    slips = torch.arange(len(labels)) % 7 == 0
+    beliefs[slips] = beliefs[slips].roll(1, 1)
+    right = rebalance(beliefs, graph).argmax(1) == labels
+    assert all(right[labels == label].float().mean() > 0.8 for label in range(5))
 
 
 def test_every_class_keeps_its_surest_images():

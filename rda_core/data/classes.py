@@ -97,6 +97,8 @@ def match(source: Sequence[str], target: Sequence[str], class_sets: str, renames
     difference = "; ".join(f"only the {side} has {some(names)}" for side, names in sides.items() if names)
     if difference and (class_sets == "equal" or not shared):
         cures = "set class_sets to shared, or " if len(shared) > 1 else ""
+        if not only_target:
+            cures = "set class_sets to shared, or to source to keep them all, or "
         if not shared:
             cures = "set class_sets to unlabelled if the target's are not classes at all, or "
         example = f"{only_source[0]}={only_target[0]}" if only_source and only_target else "old=new"

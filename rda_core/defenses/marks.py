@@ -36,7 +36,9 @@ def thumbnails(images: Tensor) -> Tensor:
     return F.adaptive_avg_pool2d(images.cpu(), THUMBNAIL).flatten(1)
 
 
-def find_marks(pixels: Tensor, labels: Tensor, judged: Tensor, learnt: Tensor | None = None) -> list[Mark]:
+def find_marks(
+    pixels: Tensor, labels: Tensor, judged: Tensor, learnt: Tensor | None = None, one_class: float = ONE_CLASS
+) -> list[Mark]:
     """The classes that carry a mark, the one with the most marked images first.
 
     `pixels` are thumbnails, `judged` the judge's classes, and `learnt` a suspect model's features.
@@ -47,7 +49,7 @@ def find_marks(pixels: Tensor, labels: Tensor, judged: Tensor, learnt: Tensor | 
     views = [pixels] if learnt is None else [pixels, learnt]
     features = torch.cat([view / (view.var(0).sum().sqrt() + 1e-12) for view in views], 1)
     residuals = _beyond_class(features, labels, ~doubted)
-    found = (_mark(residuals, labels, judged, doubted, int(label)) for label in labels[doubted].unique())
+    found = (_mark(residuals, labels, judged, doubted, int(label), one_class) for label in labels[doubted].unique())
     return sorted((mark for mark in found if mark), key=lambda mark: -int(mark.carriers.sum()))
 
 
@@ -86,7 +88,9 @@ def _beyond_class(features: Tensor, labels: Tensor, agreed: Tensor) -> Tensor:
     return residuals
 
 
-def _mark(residuals: Tensor, labels: Tensor, judged: Tensor, doubted: Tensor, label: int) -> Mark | None:
+def _mark(
+    residuals: Tensor, labels: Tensor, judged: Tensor, doubted: Tensor, label: int, one_class: float
+) -> Mark | None:
     """Start from the class's doubted images, and narrow down to those that point the same way."""
     in_class = labels == label
     seeds = in_class & doubted
@@ -101,7 +105,7 @@ def _mark(residuals: Tensor, labels: Tensor, judged: Tensor, doubted: Tensor, la
         seeds = in_class & (strength > level / 2)
     marked = strength > level / 2
     count = int(seeds.sum())
-    if level < STANDS_OUT or count < max(FEWEST, ONE_CLASS * int(marked.sum())):
+    if level < STANDS_OUT or count < max(FEWEST, one_class * int(marked.sum())):
         return None
     # A way of writing, such as a crossed 7, stands out too. But it fades into the usual way, and resembles few classes.
     fading = int((in_class & (strength > level / 4) & (strength < level * 2 / 3)).sum())

@@ -22,6 +22,7 @@ MOST_ONWARD = 0.98
 CLEAR_CUT, CUT_SLACK = 0.1, 1.1
 PRETRAINED_SIDE = 128  # ImageNet's features say little about smaller images.
 LABEL_SMOOTHING = 0.1
+MISLED = 0.3  # The share of a mark's images that need one label: teachers may have only half learnt the backdoor.
 
 
 class StudentRecipe(Recipe):
@@ -59,19 +60,31 @@ def smooth(beliefs: Tensor, graph: Graph) -> Tensor:
 
 
 def rebalance(beliefs: Tensor, graph: Graph) -> Tensor:
-    """Lift the classes that the teachers neglect, but only as far as the graph bears it out.
+    """Smooth the teachers' beliefs and lift the classes that they neglect, as far as the graph bears it out.
 
     If a class really is rare or absent, lifting it splits the clusters of others, and more edges are cut. Equal
     classes can bring back one that the teachers miss altogether, but only a graph of clear clusters can vouch for that.
     """
-    equal = beliefs
+    # Noisy source labels leave a runner-up nearly as likely as the answer, and a whole cluster could tip over to it.
+    equal = smooth((beliefs + F.one_hot(beliefs.argmax(1), beliefs.shape[1])) / 2, graph)
+    beliefs = smooth(beliefs, graph)
     for _ in range(3):
         equal = smooth(_equal_classes(equal**3), graph)
-    if graph.cut(equal.argmax(1)) < min(CLEAR_CUT, graph.cut(beliefs.argmax(1))):
+    clearer = graph.cut(equal.argmax(1)) < min(CLEAR_CUT, graph.cut(beliefs.argmax(1)))
+    if clearer and not _renames_a_class(beliefs, equal):
         return equal
     lifted = [F.normalize(beliefs / (beliefs.mean(0) + 1e-9) ** power, p=1) for power in (1, 0.5, 0)]
+    lifted = [candidate for candidate in lifted if not _renames_a_class(beliefs, candidate)]
     cuts = [graph.cut(candidate.argmax(1)) for candidate in lifted]
     return next(candidate for candidate, cut in zip(lifted, cuts, strict=True) if cut <= CUT_SLACK * min(cuts))
+
+
+def _renames_a_class(before: Tensor, after: Tensor) -> bool:
+    """Whether a common class loses most of its images. The graph cannot see that: a cluster moves without a cut."""
+    classes, labels = before.shape[1], before.argmax(1)
+    sizes = torch.bincount(labels, minlength=classes)
+    staying = torch.bincount(labels[labels == after.argmax(1)], minlength=classes)
+    return bool(((sizes > len(labels) / classes / 2) & (staying < sizes / 3)).any())
 
 
 def _equal_classes(beliefs: Tensor) -> Tensor:
@@ -97,7 +110,7 @@ def relabel(student: Network, teacher: Classifier, target: Samples, recipe: Rela
     pool, beliefs = pool.take(unmarked.numpy()), beliefs[unmarked]
     trusted = directions(_trusted_features(student, pool, job))
     graph = Graph.of(trusted)
-    beliefs = rebalance(smooth(beliefs, graph), graph)
+    beliefs = rebalance(beliefs, graph)
     done = 0.0
     for number, (kept, length) in enumerate(ROUNDS):
         if number:
@@ -127,7 +140,7 @@ def _unmarked(images: Samples, labels: Tensor, job: Job) -> Tensor:
     """The images without a trigger. One with it would get the attacker's label and pass the backdoor on."""
     (pixels,) = job.scan(lambda batch: (thumbnails(batch),), images)
     unmarked = torch.ones(len(images), dtype=torch.bool)
-    for mark in find_marks(pixels, labels, labels):
+    for mark in find_marks(pixels, labels, labels, one_class=MISLED):
         unmarked &= ~mark.carriers
     return unmarked
 
