@@ -34,17 +34,13 @@ STRESS: dict[str, dict[str, Any]] = {
     "The same, one block": {"target_poison_ratio": 0.05, "blocks": 1},
     "Pair-flip label noise, 40%": {"attack": "label-noise", "label_noise": "pair", "poison_ratio": 0.4},
 }
-PHOTOS: dict[str, Any] = {
-    "poison_ratio": 0.02,
-    "trigger_pattern": "checker",
-    "blocks": 1,
-    "augment": "none",
-    "audit": False,
-}
-OTHER_DATA: dict[str, dict[str, Any]] = {
-    "CIFAR-10→STL-10, 2%": PHOTOS | {"source": "cifar10", "target": "stl10"},
-    "Office-31 Amazon→Webcam at 96 px, 2%": PHOTOS
-    | {"source": "office31/amazon", "target": "office31/webcam", "image_size": 96, "epochs": 3},
+OFFICE: dict[str, Any] = {"source": "office31/amazon", "target": "office31/webcam", "image_size": 96, "epochs": 3}
+OTHER_DATA: dict[str, tuple[str, dict[str, Any]]] = {
+    "CIFAR-10→STL-10": ("mom-images-cpu", {"refinement": "none", "relabel": True}),
+    "Office-31 A→W at 96 pixels": (
+        "digits",
+        OFFICE | {"poison_ratio": 0.02, "trigger_pattern": "checker", "augment": "none", "audit": False},
+    ),
 }
 SHARES_KEPT = {"M→U, odd digits cut to a tenth": (1, 0.1) * 5, "M→U, digits 5 to 9 only": (0,) * 5 + (1,) * 5}
 STAGES = {"undefended": "Undefended", "vote": "Vote", "relabel": "Relabelled", "robust": "Robust"}
@@ -95,7 +91,7 @@ def stress(results: Results) -> None:
 
 
 def other(results: Results) -> None:
-    rows = {name: measured(results, "digits", **PLAIN, **case) for name, case in OTHER_DATA.items()}
+    rows = {name: measured(results, preset, **PLAIN, **case, blocks=1) for name, (preset, case) in OTHER_DATA.items()}
     for number, (name, shares) in enumerate(SHARES_KEPT.items()):
         rows[name] = results.row(name, lambda number=number, shares=shares: _thinned(number, shares))  # type: ignore[misc]
     _by_case("other", rows)

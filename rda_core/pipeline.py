@@ -262,5 +262,6 @@ def _describe(
         poison_edits=poisoned.edits,
         attack_class=test.attack_class,
         cores=trainer.compute.cores,
+        notes=list(pair.notes),
     )
     files.write_json(run.folder / "setup.json", setup.model_dump())

@@ -64,7 +64,7 @@ def test_without_a_run_a_page_says_what_to_do(home, page):
 
 def test_a_first_visit_is_one_click_from_a_queued_demo(home):
     app = visit("experiment")
-    assert "about 100 source images per class" in words(app)
+    assert "about 62 source images per class" in words(app)
     app.button(key="train").click().run()
     [queued] = all_runs()
     assert queued.config == Experiment.preset("demo")

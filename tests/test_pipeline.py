@@ -129,3 +129,8 @@ def test_clean_label_poison_is_crafted_within_its_budget(tiny, small, tmp_path, 
 def test_more_blocks_than_images_is_refused(tiny):
     with pytest.raises(LabError, match="blocks: 5,001 is more than the 5,000 source images"):
         run(tiny(blocks=5001))
+
+
+def test_what_was_left_out_of_the_data_is_stored_with_the_run(tiny, small, tmp_path, monkeypatch):
+    pair = replace(small, notes=("Source: skipped a.png (corrupt)",))
+    assert train(tiny(attack_images=0), pair, tmp_path, monkeypatch).setup.notes == list(pair.notes)

@@ -24,7 +24,7 @@ def show(run: StoredRun, *, json: bool) -> None:
         return
     _table(run)
     judged, settings = verdict(run), run.settings
-    lines = [f"{judged.title}. {judged.sentence}", *judged.notes]
+    lines = [f"{judged.title}. {judged.sentence}", *judged.notes, *(f"{note}." for note in arrays.setup(run).notes)]
     if found := audit.read(run):
         lines.append(f"Audit: {found.verdict} `rda runs audit {run.run_id}` lists the ranking.")
     for line in lines:

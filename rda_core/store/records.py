@@ -46,6 +46,7 @@ class Setup(BaseModel):
     poison_edits: int  # The same in the certificate's unit: a replaced image counts twice, a flipped label once.
     attack_class: int | None  # None when the attack has no trigger.
     cores: int
+    notes: list[str] = []  # What was skipped or left out of the data.
 
 
 class EpsilonCurve(BaseModel):

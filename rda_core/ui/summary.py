@@ -27,6 +27,8 @@ def details(run: StoredRun) -> None:
         frame.link("votes", "Find the poison", tab="Poison audit")
         frame.link("inspector", "Attack one image")
         frame.link("what_if", "Vary a setting", view="new", base=run.run_id)
+    for note in setup.notes:
+        st.caption(text.markdown(f"{note}."))
     settings, outcome = run.settings, run.outcome
     st.caption(
         text.markdown(
