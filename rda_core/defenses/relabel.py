@@ -19,7 +19,7 @@ from rda_core.training import Descent, Job, Recipe, Samples, Step, fit
 ROUNDS = ((0.7, 0.2), (0.85, 0.2), (1.0, 0.6))  # The share of each class that is kept, and of the steps taken.
 MOST_IMAGES = 16_000  # The graph costs the square of this.
 MOST_ONWARD = 0.98
-CLEAR_CUT, CUT_SLACK = 0.1, 1.1
+CLEAR_CUT, CUT_SLACK, DOUBT_PER_CUT = 0.1, 1.1, 3
 PRETRAINED_SIDE = 128  # ImageNet's features say little about smaller images.
 LABEL_SMOOTHING = 0.1
 MISLED = 0.3  # The share of a mark's images that need one label: teachers may have only half learnt the backdoor.
@@ -111,15 +111,16 @@ def relabel(student: Network, teacher: Classifier, target: Samples, recipe: Rela
     trusted = directions(_trusted_features(student, pool, job))
     graph = Graph.of(trusted)
     beliefs = rebalance(beliefs, graph)
-    done = 0.0
+    # Where the graph leaves little doubt, the least sure images are a rare style, such as crossed 7s, and not mistakes.
+    least_kept, done = 1 - DOUBT_PER_CUT * graph.cut(beliefs.argmax(1)), 0.0
     for number, (kept, length) in enumerate(ROUNDS):
         if number:
             features, logits = job.scan(lambda images: student.see(images)[1:], pool)
-            # Alone, the student would confirm its mistakes on a style that was left out, such as crossed 7s.
+            # Alone, the student would confirm its mistakes on the images that were left out.
             beliefs = (beliefs + logits.softmax(1)) / 2
             beliefs = smooth(beliefs, Graph.of(torch.cat([trusted, directions(features, 32)], 1)))
         labelled = Samples(pool.images, pool.rows, beliefs.argmax(1).cpu().numpy())
-        chosen = labelled.take(most_confident(beliefs, kept).cpu().numpy())
+        chosen = labelled.take(most_confident(beliefs, max(kept, least_kept)).cpu().numpy())
         _study(student, chosen, length, recipe, job.part(f"round {number}", done, done + length))
         done += length
     return student
