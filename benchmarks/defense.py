@@ -66,12 +66,13 @@ def measured(results: Results, preset: str, **settings: Any) -> Row | None:
     return row | (results.row(f"more of {row['run_id']}", extras) or {})
 
 
+def seeds_of(results: Results, **settings: Any) -> list[Row | None]:
+    """The preset `digits` over the seeds. Only the first goes on to the long robust stage."""
+    return [measured(results, "digits", seed=seed, **settings, **(PLAIN if seed else {})) for seed in SEEDS]
+
+
 def headline(results: Results) -> None:
-    runs: dict[str, list[Row | None]] = {"M→U": [], "U→M": []}
-    for seed in SEEDS:
-        runs["M→U"].append(measured(results, "digits", seed=seed))
-        runs["U→M"].append(measured(results, "digits", seed=seed, **U_TO_M))
-    _by_stage("headline", runs)
+    _by_stage("headline", {"M→U": seeds_of(results), "U→M": seeds_of(results, **U_TO_M)})
 
 
 def demo(results: Results) -> None:
@@ -107,8 +108,7 @@ def certified(results: Results) -> None:
 
 
 def audit(results: Results) -> None:
-    cases = {"BadNet, 3%": [measured(results, "digits", seed=seed) for seed in SEEDS]}
-    cases["BadNet, 3%, U→M"] = [measured(results, "digits", seed=seed, **U_TO_M) for seed in SEEDS]
+    cases = {"BadNet, 3%": seeds_of(results), "BadNet, 3%, U→M": seeds_of(results, **U_TO_M)}
     cases["BadNet, 3%, demo"] = [measured(results, "demo", seed=seed) for seed in SEEDS]
     noise = {name: case for name, case in STRESS.items() if "noise" in name}
     cases |= {name: [measured(results, "digits", **PLAIN, **case)] for name, case in (ATTACKS | noise).items()}

@@ -62,7 +62,7 @@ def percent(rows: Row | Sequence[Row | None] | None, stage: str, *metrics: str) 
         return "not run"
     cells = []
     for metric in metrics:
-        values = [100 * row[stage][metric] for row in found if metric in row[stage]]
+        values = [100 * row[stage][metric] for row in found if metric in row.get(stage, {})]
         spread = f" ± {statistics.stdev(values):.1f}" if len(values) > 1 else ""
         cells.append(f"{statistics.mean(values):.1f}{spread}" if values else "–")
     return " / ".join(cells)

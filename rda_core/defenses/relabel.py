@@ -68,23 +68,25 @@ def rebalance(beliefs: Tensor, graph: Graph) -> Tensor:
     # Noisy source labels leave a runner-up nearly as likely as the answer, and a whole cluster could tip over to it.
     equal = smooth((beliefs + F.one_hot(beliefs.argmax(1), beliefs.shape[1])) / 2, graph)
     beliefs = smooth(beliefs, graph)
-    for _ in range(3):
+    for _ in range(8):
         equal = smooth(_equal_classes(equal**3), graph)
     clearer = graph.cut(equal.argmax(1)) < min(CLEAR_CUT, graph.cut(beliefs.argmax(1)))
-    if clearer and not _renames_a_class(beliefs, equal):
+    if clearer and _least_staying(beliefs, equal) > 1 / 10:
+        for _ in range(2):  # Real classes are not quite equal: let a cluster take back what was forced out of it.
+            equal = smooth(F.one_hot(equal.argmax(1), equal.shape[1]).float(), graph)
         return equal
     lifted = [F.normalize(beliefs / (beliefs.mean(0) + 1e-9) ** power, p=1) for power in (1, 0.5, 0)]
-    lifted = [candidate for candidate in lifted if not _renames_a_class(beliefs, candidate)]
+    lifted = [candidate for candidate in lifted if _least_staying(beliefs, candidate) > 1 / 3]
     cuts = [graph.cut(candidate.argmax(1)) for candidate in lifted]
     return next(candidate for candidate, cut in zip(lifted, cuts, strict=True) if cut <= CUT_SLACK * min(cuts))
 
 
-def _renames_a_class(before: Tensor, after: Tensor) -> bool:
-    """Whether a common class loses most of its images. The graph cannot see that: a cluster moves without a cut."""
+def _least_staying(before: Tensor, after: Tensor) -> float:
+    """The smallest share of a common class that keeps its label. No cut shows a whole cluster changing its name."""
     classes, labels = before.shape[1], before.argmax(1)
     sizes = torch.bincount(labels, minlength=classes)
     staying = torch.bincount(labels[labels == after.argmax(1)], minlength=classes)
-    return bool(((sizes > len(labels) / classes / 2) & (staying < sizes / 3)).any())
+    return float((staying / sizes)[sizes > len(labels) / classes / 2].min())
 
 
 def _equal_classes(beliefs: Tensor) -> Tensor:
