@@ -54,8 +54,6 @@ def table1(results: Results) -> None:
     table = []
     for (task, adaptation, robust), paper in TABLE_1.items():
         preset, settings = RECIPES[task, adaptation]
-        if (adaptation, robust) == ("adda", "source-target-at"):  # Without anchors, a weight of 3 makes it collapse.
-            settings = SHORT | {"trades_weight": 1, "adaptation_rate": 0.0002}
         row = results.run(preset, **settings, adaptation=adaptation, robust_training=robust)
         table.append([task, adaptation.upper(), f"`{robust}`", paper, *cells(row)])
     write_table(
