@@ -3,7 +3,24 @@
 const SIDE = 96;
 const lastSeen = new Map();
 const met = new WeakSet();
+const GLIDE = 1100; // Milliseconds.
+let moving = [];
+let frame = 0;
 let newest = null; // Streamlit keeps the old chart on the page until the new one is drawn.
+
+function advance(last) {
+  const now = performance.now();
+  const step = Math.min(now - last, 100) / GLIDE; // A busy browser slows the glide, and does not skip it.
+  for (const [dot, seen] of moving) {
+    seen.progress = Math.min(1, seen.progress + step);
+    const share = (1 - Math.cos(Math.PI * seen.progress)) / 2;
+    seen.shown = `translate(${seen.from.map((from, axis) => from + share * (seen.to[axis] - from))})`;
+    dot.setAttribute("transform", seen.shown);
+    if (share === 1) seen.from = null;
+  }
+  moving = moving.filter(([, seen]) => seen.from);
+  if (moving.length) frame = requestAnimationFrame(() => advance(now));
+}
 
 export default function ({ data, parentElement }) {
   const host = parentElement.closest(`.st-key-${data.container}`);
@@ -29,18 +46,23 @@ export default function ({ data, parentElement }) {
     card.hidden = false;
   };
 
+  // One loop moves all the dots: an animation for each gives the browser a layer for each, and takes seconds.
   const glide = () => {
     const still = matchMedia("(prefers-reduced-motion: reduce)").matches;
+    moving = [];
     for (const dot of chart.querySelectorAll(".scatterlayer path.point")) {
       const { data: id, x, y } = dot.__data__;
-      const place = dot.getAttribute("transform");
-      if (!id || !place) continue;
+      const drawn = dot.getAttribute("transform");
+      if (!id || !drawn) continue;
       const before = lastSeen.get(String(id));
-      lastSeen.set(String(id), { x, y, place });
-      if (still || !before || (before.x === x && before.y === y)) continue;
-      const frames = [before.place, place].map((at) => ({ transform: at.replace(/([,)])/g, "px$1") }));
-      dot.animate(frames, { duration: 1100, easing: "ease-in-out" });
+      const to = drawn === before?.shown ? before.to : drawn.match(/-?[\d.]+/g).map(Number);
+      const moved = !still && before && (before.x !== x || before.y !== y);
+      const seen = moved ? { x, y, to, from: before.to, progress: 0 } : { ...before, x, y, to };
+      lastSeen.set(String(id), seen);
+      if (seen.from) moving.push([dot, seen]);
     }
+    cancelAnimationFrame(frame);
+    advance(performance.now());
   };
 
   const hooks = { plotly_hover: reveal, plotly_unhover: hide, plotly_afterplot: glide };
