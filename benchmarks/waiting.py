@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -70,7 +70,7 @@ def _in_dashboard() -> Row:
         page.wait_for_timeout(5000)  # A first look at the page.
         page.locator(".st-key-train button").click()
         start, row = time.perf_counter(), {"megabytes": 0.0}
-        signs = {
+        signs: dict[str, Callable[[], object]] = {
             "first_point": lambda: page.locator(".st-key-live-curves .scatterlayer .trace").count(),
             "seconds": lambda: page.locator(".rda-verdict").count(),
             "tsne": lambda: "seconds" in row and not projections.missing(all_runs()[0], "tsne"),

@@ -50,7 +50,7 @@ def _uniform(images: Tensor, generator: torch.Generator, *shape: int) -> Tensor:
 def _smooth_field(images: Tensor, generator: torch.Generator, channels: int, knots: int) -> Tensor:
     """Draw a field in [-1, 1] for each image that varies slowly across it."""
     coarse = _uniform(images, generator, channels, knots * knots)
-    return (coarse @ _tents(knots, *images.shape[2:]).to(images)).unflatten(2, images.shape[2:])
+    return (coarse @ _tents(knots, *images.shape[2:]).to(images)).view(-1, channels, *images.shape[2:])
 
 
 @cache
