@@ -53,13 +53,11 @@ def timed(*command: str) -> tuple[float, Any]:
 
 
 def alone(*command: str) -> Row:
-    """A run's seconds, in all and until its robust stage, and its metrics."""
+    """A run's seconds and its metrics."""
     with empty_home():
         seconds, _ = timed(*command)
         [run] = all_runs()
-        lines = [json.loads(line) for line in (run.folder / "progress.jsonl").read_bytes().splitlines()]
-        robust = [lines[-1]["seconds"] - line["seconds"] for line in lines if line["stage"] == "robust"]
-        return {"seconds": seconds, "before_robust": seconds - max(robust, default=0), "last": run.metrics}
+        return {"seconds": seconds, "last": run.metrics}
 
 
 def _in_dashboard() -> Row:
@@ -92,15 +90,11 @@ def presets(results: Results) -> None:
         "`demo`, in the dashboard": shown,
         "`demo`, in Python": results.row("demo in Python", lambda: alone(*python)),
     }
-    for flags in ("demo", "demo --precision=float32", "digits", "certified"):
+    for flags in ("demo", "demo --precision=float32", "digits --robust-training=none", "certified"):
         command = (*RDA, "run", "--preset", *flags.split())
         rows[f"`rda run --preset {flags}`"] = results.row(flags, lambda: alone(*command))  # noqa: B023 - called at once
-    table = [
-        [name, f"{row['seconds']:.0f}", f"{row['before_robust']:.0f}" if "before_robust" in row else "–"]
-        for name, row in rows.items()
-        if row
-    ]
-    write_table(PAGE, "presets", ["Run", "Seconds", "Before the robust stage"], table)
+    table = [[name, f"{row['seconds']:.0f}"] for name, row in rows.items() if row]
+    write_table(PAGE, "presets", ["Run", "Seconds"], table)
     if shown:
         late = [f"{shown[method] - shown['seconds']:.0f} s" for method in ("tsne", "umap")]
         header = ["First curve point", "Every stage's t-SNE, after the verdict", "UMAP", "Peak memory, all processes"]
