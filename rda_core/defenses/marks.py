@@ -14,7 +14,7 @@ THUMBNAIL = 14
 FEWEST = 10  # Images that must share a mark before it counts.
 STANDS_OUT = 6.0  # How far beyond the usual spread marked images must lie, in robust standard deviations.
 SHARP, FADING = 10.0, 0.1  # A mark this strong counts if at most this share of its images have only a trace of it.
-SCATTERED = 1 / 3  # A weaker one counts if no class of the judge's takes this share of its images.
+SCATTERED = 0.5  # A weaker one counts if no two classes of the judge's take this share of its images.
 ONE_CLASS = 0.9  # The share of all marked images that must have the same label.
 SHRINKAGE = 0.1  # Keeps directions in which the source hardly varies from being magnified without limit.
 
@@ -110,5 +110,5 @@ def _mark(
     # A way of writing, such as a crossed 7, stands out too. But it fades into the usual way, and resembles few classes.
     fading = int((in_class & (strength > level / 4) & (strength < level * 2 / 3)).sum())
     sharp = level > SHARP and fading < FADING * count
-    scattered = int(judged[seeds].bincount().max()) < SCATTERED * count
+    scattered = int(judged[seeds].bincount(minlength=2).topk(2).values.sum()) < SCATTERED * count
     return Mark(label, in_class * strength / level) if sharp or scattered else None
