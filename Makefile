@@ -10,7 +10,7 @@ run: $(INSTALLED)
 install: $(INSTALLED)
 
 test: lint
-	$(BIN)/pytest $(PYTEST)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

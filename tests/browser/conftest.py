@@ -6,9 +6,10 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -68,6 +69,9 @@ def _server(home, environment):
                 time.sleep(0.1)
             yield f"http://127.0.0.1:{port}"
         finally:
+            for child in psutil.Process(process.pid).children(recursive=True):  # UMAP would go on compiling.
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
             process.kill()
 
 
