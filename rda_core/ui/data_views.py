@@ -89,9 +89,12 @@ def pair(names: dict[str, str], source: Domain, target: Domain) -> None:
         st.markdown(text.markdown(inventory.pair_summary(plan)))
         for note in plan.notes:
             st.caption(text.markdown(f"{note}."))
+        filled = len(plan.source_rows) // (len(plan.classes) * FEW_PER_CLASS)  # Blocks that the source can fill.
+        blocks = max(1, min(Experiment.preset().blocks, filled, len(plan.target_rows)))
+        settings = names | changes | {"blocks": str(blocks)}
         with st.container(horizontal=True):
-            frame.link("experiment", "Attack and defend this pair", **names, **changes)
-            frame.link("experiment", "Audit the source as it is", **names, **changes, attack="none", audit="true")
+            frame.link("experiment", "Attack and defend this pair", **settings)
+            frame.link("experiment", "Audit the source as it is", **settings, attack="none", audit="true")
         show.chart(class_counts(inventory.pair_counts(plan)), "class-counts")
 
 
