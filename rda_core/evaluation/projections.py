@@ -98,7 +98,7 @@ def _name(run: StoredRun, stage: str, method: str, block: int | None) -> str:
 def _main(run_id: str, method: str, block_number: str = "") -> None:
     block = int(block_number) if block_number else None
     if method == "umap":  # Its compiling must not slow a page or a run.
-        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 19))  # Windows names its levels.
+        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))  # Windows names its levels.
     try:
         run = StoredRun(run_id)
         for stage in missing(run, method, block):

@@ -13,6 +13,7 @@ from rda_core.plots import text
 from rda_core.plots.class_counts import class_counts
 from rda_core.plots.tables import Table
 from rda_core.ui import access, frame, show
+from rda_core.ui.preview import FEW_PER_CLASS
 
 _ROWS_SHOWN = 200
 _STATES = {

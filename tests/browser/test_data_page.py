@@ -30,3 +30,4 @@ def test_uploads_are_shown_matched_and_handed_to_the_form(serve, page, home, tmp
     expect(page.get_by_text("2 classes, at 28×28 pixels in colour. Source images: 8.")).to_be_visible()
     page.get_by_text("Audit the source as it is").click()
     expect(page.get_by_text("Source: shop.zip")).to_be_visible()
+    expect(page.get_by_text("The one block gets about 4 source images per class.")).to_be_visible()
