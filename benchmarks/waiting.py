@@ -14,7 +14,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import psutil
 import torch
@@ -45,11 +44,11 @@ def empty_home() -> Iterator[Path]:
             os.environ.update(before)
 
 
-def timed(*command: str) -> tuple[float, Any]:
-    """The seconds that a command takes from its start, and the JSON that it prints."""
+def timed(*command: str) -> tuple[float, bytes]:
+    """The seconds that a command takes from its start, and what it prints."""
     start = time.perf_counter()
     printed = subprocess.run(command, check=True, capture_output=True).stdout
-    return time.perf_counter() - start, json.loads(printed or "null")
+    return time.perf_counter() - start, printed
 
 
 def alone(*command: str) -> Row:
@@ -119,7 +118,8 @@ def quality(results: Results) -> None:
             reached = percent(rows, "last", "clean_accuracy", "attack_success_all")
             ratio = f"{theirs['seconds'] / seconds:.0f}×"
             table.append([precision, reached, f"{seconds:.0f} s", f"{theirs['seconds']:,.0f} s", ratio])
-    write_table(PAGE, "quality", ["Precision", "Clean / success", "Ours", "The authors' recipe", "Ratio"], table)
+    if table:
+        write_table(PAGE, "quality", ["Precision", "Clean / success", "Ours", "The authors' recipe", "Ratio"], table)
 
 
 def _second_runs() -> Row:
@@ -139,7 +139,8 @@ def _sweep() -> Row:
     """One seed's separate runs are timed, and count three times."""
     varied = [f"--vary={name}={','.join(map(str, values))}" for name, values in (GRID | {"seed": (0, 1, 2)}).items()]
     with empty_home():
-        together, cells = timed(*RDA, "sweep", *SMALL, *varied, "--json")
+        together, printed = timed(*RDA, "sweep", *SMALL, *varied, "--json")
+    cells = json.loads(printed)
     swept = {(*(cell["config"][name] for name in GRID), cell["config"]["seed"]): cell["metrics"] for cell in cells}
     apart = 0.0
     for blocks, ratio in itertools.product(*GRID.values()):

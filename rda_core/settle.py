@@ -9,7 +9,7 @@ from rda_core.data.limits import MIN_SIDE
 from rda_core.data.pair import Pair
 from rda_core.errors import LabError
 
-_SMALL_TARGET = 4_000  # Below this, a run is sized to take half a minute.
+_SMALL_TARGET = 4_000  # Below this, a run is sized to take under a minute.
 
 
 def settle(experiment: Experiment, pair: Pair) -> Experiment:
