@@ -19,6 +19,14 @@ class Entry:
     path: str = ""
 
 
+@dataclass(frozen=True)
+class Model(Entry):
+    price: float = 0.06  # Seconds for a million pixels' forward and backward pass, on two recent cores.
+    light: bool = False  # On small images its steps are too short to share among many threads.
+    large: bool = False  # Too slow for students' turns and for many probe images.
+    least_side: int = 0  # Smaller images are enlarged to this.
+
+
 def _domain(title: str, description: str, loader: str) -> Entry:
     return Entry(title, description, f"rda_core.data.{loader}")
 
@@ -75,27 +83,45 @@ _TABLES: dict[str, dict[str, Entry]] = {
         ),
     },
     "model": {
-        "lenet5": Entry("LeNet-5", "The classic network: 6 and 16 filters.", "rda_core.models.lenet:lenet5"),
-        "lenet": Entry("LeNet 20/50", "The first paper's network, with dropout.", "rda_core.models.lenet:lenet"),
-        "mlp": Entry("MLP", "Two small dense layers, for the toy pair.", "rda_core.models.mlp:mlp"),
-        "convnet": Entry("ConvNet", "Ours: four convolutions with BatchNorm.", "rda_core.models.convnet:convnet"),
-        "convnet-wide": Entry(
-            "Wide ConvNet", "Ours: more filters, and pooling.", "rda_core.models.convnet:wide_convnet"
+        "lenet5": Model(
+            "LeNet-5", "The classic network: 6 and 16 filters.", "rda_core.models.lenet:lenet5", price=0.025, light=True
         ),
-        "ridge": Entry(
+        "lenet": Model("LeNet 20/50", "The first paper's network, with dropout.", "rda_core.models.lenet:lenet"),
+        "mlp": Model("MLP", "Two small dense layers, for the toy pair.", "rda_core.models.mlp:mlp", light=True),
+        "convnet": Model(
+            "ConvNet", "Ours: four convolutions with BatchNorm.", "rda_core.models.convnet:convnet", light=True
+        ),
+        "convnet-wide": Model(
+            "Wide ConvNet", "Ours: more filters, and pooling.", "rda_core.models.convnet:wide_convnet", price=0.12
+        ),
+        "ridge": Model(
             "Cheap learner",
             "Ours: ridge regression on fixed features, for the certificate's thousands of blocks.",
             "rda_core.models.ridge:RidgeVote",
+            light=True,
         ),
-        "lenet-plain": Entry("LeNet 20/50, plain", "The second paper's network.", "rda_core.models.lenet:lenet_plain"),
-        "resnet18": Entry("ResNet-18", "Pretrained on ImageNet; downloaded once.", "rda_core.models.resnet:resnet18"),
-        "resnet18-96": Entry(
+        "lenet-plain": Model("LeNet 20/50, plain", "The second paper's network.", "rda_core.models.lenet:lenet_plain"),
+        "resnet18": Model(
+            "ResNet-18",
+            "Pretrained on ImageNet; downloaded once.",
+            "rda_core.models.resnet:resnet18",
+            price=0.55,
+            large=True,
+        ),
+        "resnet18-96": Model(
             "ResNet-18 at 96 pixels",
             "Enlarges smaller images first: slower steps, but far fewer are needed.",
             "rda_core.models.resnet:enlarging_resnet18",
+            price=0.55,
+            large=True,
+            least_side=96,
         ),
-        "resnet50": Entry(
-            "ResNet-50", "Pretrained on ImageNet; slow without a GPU.", "rda_core.models.resnet:resnet50"
+        "resnet50": Model(
+            "ResNet-50",
+            "Pretrained on ImageNet; slow without a GPU.",
+            "rda_core.models.resnet:resnet50",
+            price=1.2,
+            large=True,
         ),
     },
     "refinement": {
@@ -142,6 +168,12 @@ def entries(kind: str) -> dict[str, Entry]:
     if kind == "student":
         return {name: entry for name, entry in _TABLES["model"].items() if name != "ridge"}
     return _TABLES[kind]
+
+
+def model(name: str | None) -> Model:
+    """A network's entry. A plugin's is taken to cost what a LeNet does."""
+    entry = entries("model").get(str(name))
+    return entry if isinstance(entry, Model) else Model(str(name), "")
 
 
 def title(kind: str, name: str) -> str:

@@ -28,8 +28,9 @@ _GLOBAL_RNG = threading.RLock()
 class Compute:
     device: str = "cpu"
     precision: str = "float32"
-    cores: int = 1
+    cores: int = 1  # That `each` fills.
     checkpoint: Callable[[], None] = lambda: None  # Raises Cancelled once the run has been asked to stop.
+    light_threads: int = 1  # For a lone light network, which gains little from more: half of the machine.
     _failed: threading.Event = field(default_factory=threading.Event)
 
     @classmethod
@@ -43,13 +44,23 @@ class Compute:
             torch.backends.cudnn.deterministic = True
         _keep_freed_memory()
         precision = precision or ("bf16" if _has_bf16(device) else "float32")
-        return cls(device, precision, torch.get_num_threads() if device == "cpu" else 1, checkpoint)
+        cores = torch.get_num_threads() if device == "cpu" else 1
+        return cls(device, precision, cores, checkpoint, max(1, cores // 2))
 
     def check(self) -> None:
         """Called between steps, so that a cancelled run or a failure in another thread stops the work."""
         if self._failed.is_set():
             raise Cancelled
         self.checkpoint()
+
+    @contextmanager
+    def failing_together(self) -> Iterator[None]:
+        """If the block fails, the run's other threads stop at their next check."""
+        try:
+            yield
+        except BaseException:
+            self._failed.set()
+            raise
 
     def autocast(self) -> AbstractContextManager[Any]:
         # Without the cache, a weight first cast under no_grad still gets its gradient later in the same step.
@@ -66,19 +77,11 @@ class Compute:
             self.check()
             return work(item)
 
-        threads = torch.get_num_threads()
-        pool = ThreadPoolExecutor(self.cores, initializer=_one_thread)
-        try:
+        with thread_pool(self.cores, 1) as pool, self.failing_together():
             futures = [pool.submit(guarded, item) for item in items]
             for future in as_completed(futures):
                 future.result()
             return [future.result() for future in futures]
-        except BaseException:
-            self._failed.set()
-            raise
-        finally:
-            pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(threads)
 
     def chunks(self, work: Callable[[slice], R], images: NDArray[np.uint8] | Tensor) -> list[R]:
         """`each` over slices of a set of images. The slices' length depends on the images' size alone."""
@@ -88,9 +91,29 @@ class Compute:
         return self.each(work, [slice(start, end) for start, end in pairwise([0, *ends])])
 
 
-def _one_thread() -> None:
-    torch.get_num_threads()  # A thread's first call resets its count to the process's, so make that call now.
-    torch.set_num_threads(1)
+@contextmanager
+def on_threads(count: int) -> Iterator[None]:
+    """For a while, the calling thread's operations use this many threads."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def thread_pool(workers: int, threads_each: int) -> Iterator[ThreadPoolExecutor]:
+    def start() -> None:
+        torch.get_num_threads()  # A thread's first call resets its count to the process's, so make that call now.
+        torch.set_num_threads(threads_each)
+
+    pool = ThreadPoolExecutor(workers, initializer=start)
+    with on_threads(torch.get_num_threads()):  # The workers' setting is also the default for new threads.
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def _keep_freed_memory() -> None:

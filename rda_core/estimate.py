@@ -1,20 +1,10 @@
 """How long a run will take: a count of its image passes, priced by how fast this machine has been."""
 
+from rda_core import catalog
 from rda_core.config import IN_BLOCK_ROBUST_TRAINING, Experiment
 from rda_core.data.pair import Pair
 from rda_core.store import files, home
 
-# Seconds for a million pixels' forward and backward pass, on two recent cores.
-_PRICE = {
-    "lenet5": 0.025,
-    "lenet": 0.045,
-    "convnet": 0.06,
-    "convnet-wide": 0.1,
-    "ridge": 0.06,
-    "resnet18": 0.55,
-    "resnet18-96": 0.55,
-    "resnet50": 1.2,
-}
 _START_SECONDS = 3.0
 _ATTACK_PASS = 0.7  # An attack needs no gradient of the weights.
 
@@ -47,9 +37,8 @@ def work(settings: Experiment, pair: Pair) -> dict[str, float]:
     seconds = {}
     for stage in settings.stages:
         members = settings.blocks if stage in ("vote", "refine") and settings.model != "ridge" else 1
-        model = settings.student if stage in ("relabel", "robust") else settings.model
-        pixels = max(side, 96 * (model == "resnet18-96")) ** 2
-        price = _PRICE.get(str(model), _PRICE["lenet"]) * pixels / 1e6
+        model = catalog.model(settings.student if stage in ("relabel", "robust") else settings.model)
+        price = model.price * max(side, model.least_side) ** 2 / 1e6
         robust = stage == "robust" or (stage == "vote" and in_block)
         attacked = min(settings.attack_images, len(pair.test_images)) * (400 if robust else 40)
         seconds[stage] = price * passes[stage]

@@ -1,6 +1,7 @@
 """One experiment, from top to bottom: data → poison → undefended, blocks → vote → refine → relabel → robust."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from rda_core.evaluation.auditor import write_audit
 from rda_core.evaluation.examiner import Examiner
 from rda_core.evaluation.metrics import TestSet
 from rda_core.evaluation.probe import Probe
+from rda_core.lane import second_lane
 from rda_core.models.network import Network
 from rda_core.models.ridge import RidgeVote
 from rda_core.models.weights import Blueprint
@@ -97,34 +99,54 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
     )
     _describe(run, settings, pair, poisoned, data, test, points, trainer)
     examiner = Examiner(run, settings, test, points, compute, monitor)
+    baseline: Future[Trained] = Future()
 
     def announce(stage: str) -> str:
         monitor.say(f"Training: {stages.title(stage, settings)}", stage)
         return stage
 
-    baseline = _train_blocks(trainer, announce("undefended"), _lone(settings), data)
-    examiner.score("undefended", *baseline)
+    def undefended(cores: Compute) -> None:
+        trained = _train_blocks(replace(trainer, compute=cores), "undefended", _lone(settings), data)
+        baseline.set_result(trained.adapted)
+        replace(examiner, compute=cores).score("undefended", *trained)
 
-    train_blocks = _fit_cheap_blocks if settings.model == "ridge" else _train_blocks
-    blocks = train_blocks(trainer, announce("vote"), settings, data)
-    examiner.score("vote", *blocks)
-    latest = blocks.adapted
+    def student_follows(stage: str) -> bool:
+        """A light student leaves cores on which the stage before it can be judged meanwhile."""
+        later = settings.stages[settings.stages.index(stage) + 1 :]
+        return bool(later) and later[0] != "refine" and trainer.is_light(settings.student)
 
-    if settings.refinement != "none":
-        latest = _refine(trainer, announce("refine"), settings, data, latest)
-        examiner.score("refine", latest, anchors=blocks.anchors)
+    def score(stage: str, trained: Trained, *others: Trained | None) -> None:
+        monitor.say(f"Scoring: {stages.title(stage, settings)}", stage)
+        lane.do(
+            lambda cores: replace(examiner, compute=cores).score(stage, trained, *others), aside=student_follows(stage)
+        )
 
-    if settings.relabel:
-        latest = _relabel(trainer, announce("relabel"), settings, data, latest)
-        examiner.score("relabel", latest)
+    with second_lane(compute) as lane:
+        announce("undefended")
+        lane.do(undefended, aside=settings.blocks > 1 and trainer.is_light(settings.model))
 
-    if settings.audit:
-        monitor.say("Auditing the source")
-        judge = "relabel" if settings.relabel else "refine" if settings.refinement != "none" else "vote"
-        write_audit(run, pair, poisoned, baseline.adapted, latest, judge, compute)
+        train_blocks = _fit_cheap_blocks if settings.model == "ridge" else _train_blocks
+        blocks = train_blocks(trainer, announce("vote"), settings, data)
+        stage, latest = "vote", blocks.adapted
+        score(stage, *blocks)
 
-    if settings.robust_training == "target-pgd":
-        examiner.score("robust", _harden(trainer, announce("robust"), settings, data, latest))
+        if settings.refinement != "none":
+            stage, latest = "refine", _refine(trainer, announce("refine"), settings, data, latest)
+            score(stage, latest, None, blocks.anchors)
+
+        if settings.relabel:
+            stage, latest = "relabel", _relabel(trainer, announce("relabel"), settings, data, latest)
+            score(stage, latest)
+
+        if settings.audit:
+            monitor.say("Auditing the source")
+            lane.do(
+                lambda cores: write_audit(run, pair, poisoned, baseline.result(), latest, stage, cores),
+                aside=student_follows(stage),
+            )
+
+        if settings.robust_training == "target-pgd":
+            score("robust", _harden(trainer, announce("robust"), settings, data, latest))
 
     monitor.say("Finished")
     estimate.remember(settings, *monitor.spent())

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from rda_core import catalog
-from rda_core.compute import Compute
+from rda_core.compute import Compute, on_threads
 from rda_core.evaluation.probe import Answers, Probe
 from rda_core.models import weights
 from rda_core.models.network import Classifier, Network
@@ -106,8 +106,13 @@ class Trainer:
         if members > 1:
             self.compute.each(one, missing)
         elif missing:
-            one(0)  # A lone model uses every core.
+            with on_threads(self.compute.light_threads if self.is_light(blueprint.model) else torch.get_num_threads()):
+                one(0)
         return Trained(key, blueprint, paths)
+
+    def is_light(self, model: str | None) -> bool:
+        """Whether this network, trained alone, leaves half of the cores to other work."""
+        return self.compute.device == "cpu" and catalog.model(model).light and max(self.blueprint.shape[1:]) <= 32
 
 
 def _plugin_code(model: str, recipe: Recipe) -> str:

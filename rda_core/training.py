@@ -18,6 +18,7 @@ from rda_core.data.pair import Images, Labels
 from rda_core.errors import LabError
 from rda_core.models.layers import Dropout
 from rda_core.models.network import Network
+from rda_core.optimizer import Optimizer
 from rda_core.randomness import derive, stream
 
 PRETRAINED_RATE = 0.1  # A pretrained backbone learns at this share of the new layers' rate.
@@ -143,25 +144,22 @@ def fit(
     for module in learners.modules():
         if isinstance(module, Dropout):
             module.generator = masks
-    optimizer = _optimizer(learners, network, descent)
-    rates = [group["lr"] for group in optimizer.param_groups]
+    optimizers = _optimizers(learners, network, descent)
     total = max(1, math.ceil(epochs * per_epoch))
     for number in range(total):
         job.compute.check()
         step = Step(number, total, per_epoch)
-        for group, rate in zip(optimizer.param_groups, rates, strict=True):
-            group["lr"] = rate * rate_factor(descent, step)
         with job.compute.autocast():
             value = loss(step)
-        optimizer.zero_grad()
         value.backward()
-        optimizer.step()
+        for rate, optimizer in optimizers.items():
+            optimizer.step(rate * rate_factor(descent, step))
         if (number % 16 == 0 or number == total - 1) and not value.isfinite():
             raise LabError(f"the loss became NaN or infinite by step {number + 1} of {total}; lower the learning rate")
         if after_step:
             after_step(step)
         job.report((number + 1) / total, network)
-    learners.eval().zero_grad()
+    learners.eval()
 
 
 def steps_per_epoch(samples: Samples, batch_size: int) -> int:
@@ -183,20 +181,15 @@ def rate_factor(descent: Descent, step: Step) -> float:
     return 1.0
 
 
-def _optimizer(learners: nn.Module, network: Network, descent: Descent) -> torch.optim.Optimizer:
+def _optimizers(learners: nn.Module, network: Network, descent: Descent) -> dict[float, Optimizer]:
+    """By their highest learning rates."""
     slow = set(network.body.parameters()) if network.pretrained else set()
     weights = [weight for weight in learners.parameters() if weight.requires_grad]
-    groups = [
-        {"params": [weight for weight in weights if weight not in slow], "lr": descent.learning_rate},
-        {"params": [weight for weight in weights if weight in slow], "lr": descent.learning_rate * PRETRAINED_RATE},
-    ]
-    groups = [group for group in groups if group["params"]]
-    if descent.optimizer == "adam":
-        return torch.optim.AdamW(groups, betas=(descent.momentum, 0.999), weight_decay=descent.weight_decay, fused=True)
-    nesterov = descent.optimizer == "nesterov"
-    sgd = torch.optim.SGD(
-        groups, momentum=descent.momentum, nesterov=nesterov, weight_decay=descent.weight_decay, fused=True
-    )
-    for weight in weights:  # Fused SGD fails if a layer, such as a discriminator, gets its first gradient late.
-        sgd.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
-    return sgd
+    groups = {
+        descent.learning_rate: [weight for weight in weights if weight not in slow],
+        descent.learning_rate * PRETRAINED_RATE: [weight for weight in weights if weight in slow],
+    }
+    return {
+        rate: Optimizer(group, descent.optimizer, descent.momentum, descent.weight_decay)
+        for rate, group in groups.items()
+    }

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import torch
 
-from rda_core import stages
 from rda_core.compute import Compute
 from rda_core.config import Experiment
 from rda_core.evaluation import certificate, features, scoring
@@ -31,7 +30,6 @@ class Examiner:
         self, stage: str, trained: Trained, source_only: Trained | None = None, anchors: Trained | None = None
     ) -> None:
         """`source_only` is the model before adaptation; `anchors` embeds the source points of the feature plots."""
-        self.monitor.say(f"Scoring: {stages.title(stage, self.settings)}", stage)
         full = stage in ("undefended", self.settings.stages[-1])
         questions = cache.fingerprint(self.test.images, self.test.labels, self.test.triggered, *self.points.values())
         asked = (self.settings.model_dump(include=scoring.READS), self.test.attack_class, full, questions)

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from rda_core import catalog
 from rda_core.attacks.evasion import perturb
 from rda_core.compute import Compute
 from rda_core.config import Experiment
@@ -30,7 +31,9 @@ def shown_epsilon(settings: Experiment) -> float:
 
 class Probe:
     def __init__(self, run: StoredRun, test: TestSet, settings: Experiment, classes: int, compute: Compute) -> None:
-        costly = test.images.shape[-1] > 32 or "resnet" in f"{settings.model} {settings.student}"
+        costly = (
+            test.images.shape[-1] > 32 or catalog.model(settings.model).large or catalog.model(settings.student).large
+        )
         self.test = test.take(test.subset(32 if costly else 100))
         self.attack, self.epsilon = settings.evasion, shown_epsilon(settings)
         self._run, self._classes, self._compute = run, classes, compute

@@ -13,6 +13,7 @@ from rda_core.config import Experiment
 from rda_core.data.pair import Images
 from rda_core.evaluation.metrics import TestSet, from_predictions, share
 from rda_core.evaluation.probe import shown_epsilon
+from rda_core.models.folding import folded
 from rda_core.models.network import Classifier
 from rda_core.randomness import derive
 from rda_core.store.files import Arrays
@@ -64,7 +65,7 @@ def attacked(
     if test.labels is None or not model.differentiable or not len(rows):
         return {}, {}, None
     assert settings.epsilon is not None and settings.epsilon_l2 is not None
-    images, truth = test.images[rows], test.labels[rows]
+    model, images, truth = folded(model), test.images[rows], test.labels[rows]
     right = torch.tensor(clean["clean"][rows] == truth, device=compute.device)
     paper_ball = Ball(settings.epsilon)
     ball = paper_ball if settings.norm == "linf" else Ball(settings.epsilon_l2, "l2")

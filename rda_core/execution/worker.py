@@ -28,16 +28,9 @@ def _train_next() -> bool:
     return run.status != "queued"  # It gave way, or the disk took no mark of it: pause rather than spin.
 
 
-def _warm_up() -> None:
-    import torch
-
-    import_module("rda_core.pipeline")
-    torch.optim.SGD([torch.zeros(1)])  # The first optimizer imports as much again as torch itself.
-
-
 def _serve(signature: str) -> None:
     with suppress(Exception):  # A broken installation is reported by the first run, where the user will see it.
-        _warm_up()
+        import_module("rda_core.pipeline")
     last_work = time.monotonic()
     while launch.is_wanted(signature) and time.monotonic() - last_work < WARM_SECONDS:
         if queue.waiting() and _train_next():

@@ -26,15 +26,23 @@ class Contrast(nn.Module):
         self.register_buffer("steepness", torch.tensor(0.0))
 
     def forward(self, images: Tensor) -> Tensor:
+        if self._is_off():
+            return images
         offset = images - self.centre
         return self.centre + self._gain() * offset * (1 + (self.steepness * offset) ** 2).rsqrt()
 
     def inverse(self, tones: Tensor) -> Tensor:
+        if self._is_off():
+            return tones
         offset = (tones - self.centre) / self._gain()
         return self.centre + offset * (1 - (self.steepness * offset) ** 2).rsqrt()
 
     def slope(self, images: Tensor) -> Tensor:
         return self._gain() * (1 + (self.steepness * (images - self.centre)) ** 2).rsqrt() ** 3
+
+    def _is_off(self) -> bool:
+        """Only where looking is free: it would hold up a GPU, and a traced graph cannot."""
+        return not torch.compiler.is_compiling() and self.steepness.is_cpu and not self.steepness
 
     def _gain(self) -> Tensor:
         """Keeps the output's range about 1 wide."""

@@ -2,6 +2,7 @@
 
 from torch import nn
 
+from rda_core.models.fourier import FourierConv, Pool
 from rda_core.models.layers import Dropout, Flatten, Normalize, PixelConv
 from rda_core.models.network import Network, Shape
 
@@ -14,8 +15,8 @@ def _convolutions(shape: Shape, first: int, second: int, padding: int) -> tuple[
         PixelConv(shape[0], first, 5, padding=padding),
         nn.MaxPool2d(2),
         nn.ReLU(),
-        nn.Conv2d(first, second, 5),
-        nn.MaxPool2d(2),
+        FourierConv(first, second, 5),
+        Pool(2),
         nn.ReLU(),
     ]
     return layers, second * height * width

@@ -6,12 +6,12 @@ from typing import Any
 import timm
 from torch import Tensor, nn
 
+from rda_core import catalog
 from rda_core.errors import LabError
 from rda_core.models.layers import Normalize
 from rda_core.models.network import Network, Shape
 
 BOTTLENECK = 256
-ENLARGED = 96  # ImageNet's filters look for shapes that smaller images are too small to hold.
 
 
 class ResNet(Network):
@@ -47,7 +47,9 @@ def resnet18(shape: Shape, classes: int) -> Network:
 
 
 def enlarging_resnet18(shape: Shape, classes: int) -> Network:
-    return ResNet("resnet18.tv_in1k", classes, ENLARGED if max(shape[1:]) < ENLARGED else None)
+    """ImageNet's filters look for shapes that tiny images are too small to hold."""
+    side = catalog.model("resnet18-96").least_side
+    return ResNet("resnet18.tv_in1k", classes, side if max(shape[1:]) < side else None)
 
 
 def resnet50(shape: Shape, classes: int) -> Network:

@@ -59,9 +59,10 @@ def measured(run: StoredRun) -> list[str]:
 
 
 def stages_html(settings: Experiment, scored: Collection[str] = (), active: str = "") -> str:
-    """The stages of a run in a row, each with whose idea it is."""
+    """The stages of a run in a row, each with whose idea it is. Those before the `active` one may still be at work."""
+    begun = settings.stages[: settings.stages.index(active) + 1] if active in settings.stages else ()
     chips = (
-        f'<li class="{"scored" if stage in scored else "active" * (stage == active)}">'
+        f'<li class="{"scored" if stage in scored else "active" * (stage in begun)}">'
         f"{html.escape(stages.title(stage, settings))}<small>{stages.origin(stage, settings)}</small></li>"
         for stage in settings.stages
     )

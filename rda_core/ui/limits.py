@@ -37,7 +37,7 @@ def check(experiment: Experiment) -> None:
         raise LabError(f"batch_size: students can choose from {_BATCH_SIZES[0]} to {_BATCH_SIZES[-1]}")
     pair = load_pair(experiment)
     settings = settle(experiment, pair)
-    if any(str(model).startswith("resnet") for model in (settings.model, settings.student)):
+    if any(catalog.model(model).large for model in (settings.model, settings.student)):
         raise LabError("model: ResNets are too large for students' runs")
     if settings.blocks > _BLOCKS and settings.model != "ridge":
         raise LabError(f"blocks: students' runs are limited to {_BLOCKS} networks")
