@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.dashboard import RDA
-from benchmarks.tables import write_table
+from benchmarks.tables import timed, write_table
 from benchmarks.viewer import Viewer, shared
 from rda_core.execution import sweeping
 from rda_core.lessons import library
@@ -63,12 +63,6 @@ def visits(run: StoredRun, live: StoredRun, sweep: sweeps.Sweep, number: int) ->
     }
 
 
-def timed(viewer: Viewer, visit: Visit) -> float:
-    start = time.monotonic()
-    viewer.open(visit[0], **visit[1])
-    return time.monotonic() - start
-
-
 def measure(home: Path) -> None:
     os.environ["RDA_HOME"] = str(home)
     run, sweep = prepare(home)
@@ -76,8 +70,8 @@ def measure(home: Path) -> None:
     with shared(home) as (_, link):
         first = Viewer(link)
         for number in range(4):  # The first round loads the libraries and the models.
-            for name, visit in visits(run, run, sweep, VIEWERS + number).items():
-                alone[name].append(timed(first, visit))
+            for name, (page, query) in visits(run, run, sweep, VIEWERS + number).items():
+                alone[name].append(timed(first.open, page, **query))
         first.leave()
         live = queue.submit(run.config.changed(budget=40, seed=random.randrange(2**32)))
         try:
@@ -88,8 +82,8 @@ def measure(home: Path) -> None:
                 """All arrive at the same moment, and go through the pages each in an order of their own."""
                 viewer, chance = Viewer(link), random.Random(number)
                 pages = list(visits(run, live, sweep, number).items())
-                for name, visit in chance.sample(pages, len(pages)):
-                    together[name].append(timed(viewer, visit))
+                for name, (page, query) in chance.sample(pages, len(pages)):
+                    together[name].append(timed(viewer.open, page, **query))
                     viewer.stay(chance.uniform(*READING))
                 viewer.leave()
                 errors.extend(viewer.errors)

@@ -6,35 +6,45 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 from playwright.sync_api import Page, sync_playwright
 
 RDA = (sys.executable, "-c", "from rda_core.cli import main; raise SystemExit(main())")
+APP = (*RDA, "app", "--no-browser", "--port")
 PATIENCE = 120
 
 
+def finish(*command: str | Path) -> None:
+    subprocess.run(command, check=True, capture_output=True)
+
+
 @contextmanager
-def served(home: Path, *options: str) -> Iterator[tuple[subprocess.Popen[str], int]]:
-    """Run `rda app` until the block ends. Gives its process and its port, once it listens."""
+def served(
+    home: Path, *options: str, command: Sequence[str] = APP, stdout: int | None = None, **environment: str
+) -> Iterator[tuple[subprocess.Popen[str], int]]:
+    """Run a dashboard until the block ends. Gives its process and its port, once it listens."""
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    command = [*RDA, "app", f"--port={port}", "--no-browser", *options]
-    environment = os.environ | {"RDA_HOME": str(home)}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
+    environment = os.environ | environment | {"RDA_HOME": str(home)}
+    with subprocess.Popen([*command, str(port), *options], env=environment, stdout=stdout, text=True) as server:
         try:
-            while server.poll() is None:
+            while True:
+                assert server.poll() is None, "the dashboard did not start"
                 with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
                     break
                 time.sleep(0.05)
             yield server, port
         finally:
+            with suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(server.pid).children(recursive=True):  # The worker, and UMAP compiling.
+                    with suppress(psutil.NoSuchProcess):
+                        child.kill()
             server.kill()
-            server.wait()
-            (home / "worker.json").unlink(missing_ok=True)  # Ends the worker.
 
 
 @contextmanager

@@ -67,8 +67,7 @@ def measured(results: Results, preset: str, **settings: Any) -> Row | None:
 
 
 def seeds_of(results: Results, **settings: Any) -> list[Row | None]:
-    """The preset `digits` over the seeds. Only the first goes on to the long robust stage."""
-    return [measured(results, "digits", seed=seed, **settings, **(PLAIN if seed else {})) for seed in SEEDS]
+    return [measured(results, "digits", seed=seed, **settings) for seed in SEEDS]
 
 
 def headline(results: Results) -> None:

@@ -8,19 +8,16 @@ The arguments are the ids of finished runs in RDA_HOME. They are copied among 50
 import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from playwright.sync_api import Page
 
-from benchmarks.dashboard import RDA, drawn, served, tab
-from benchmarks.tables import write_table
+from benchmarks.dashboard import RDA, drawn, finish, served, tab
+from benchmarks.tables import timed, write_table
 from rda_core import Experiment
 from rda_core.evaluation import projections
 from rda_core.store import files, home, queue
@@ -32,15 +29,8 @@ PAGES = ("Curves", "Features", "Votes", "Inspector", "What if", "Lessons", "Data
 STORED, ROUNDS = 500, 3
 
 
-def timed(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
 def command(*arguments: str | Path, rounds: int = 1) -> str:
-    call = partial(subprocess.run, [*RDA, *map(str, arguments)], check=True, capture_output=True)
-    return f"{statistics.median(timed(call) for _ in range(rounds)):.2f}"
+    return f"{statistics.median(timed(finish, *RDA, *arguments) for _ in range(rounds)):.2f}"
 
 
 def commands(runs: list[StoredRun], scratch: Path) -> None:
@@ -55,12 +45,12 @@ def commands(runs: list[StoredRun], scratch: Path) -> None:
     write_table(PAGE, "commands", ["Command", *COLUMNS], alone + [[name, *row] for name, row in cells.items()])
 
 
-def tour(page: Page, address: str, run: StoredRun) -> dict[str, float]:
-    """The median seconds from a click to the drawn page, after one round that loads the libraries and the models."""
+def tour(page: Page, address: str, run: StoredRun) -> dict[str, list[float]]:
+    """The seconds from a click to the drawn page, in each round. The first loads the libraries and the models."""
     seconds = defaultdict(list)
 
     def click(role: str, name: str, title: str) -> float:
-        control = page.locator(role).filter(has_text=name).first
+        control = page.locator(role).filter(has_text=name).first.element_handle()
         page.evaluate("window.ran = false")
         start = time.perf_counter()
         control.dispatch_event("click")
@@ -81,10 +71,11 @@ def tour(page: Page, address: str, run: StoredRun) -> dict[str, float]:
             if title == "Features":
                 seconds["Features: another map"].append(click("[role=radio]", "PCA", title))
                 click("[role=radio]", "t-SNE", title)
+                page.wait_for_timeout(1500)  # The points glide to their places.
             elif title == "Votes":
                 seconds["Votes: another tab"].append(click("[role=tab]", "Blocks", title))
                 click("[role=tab]", "Vote map", title)
-    return {name: statistics.median(values[1:]) for name, values in seconds.items()}
+    return seconds
 
 
 def pages(runs: list[StoredRun]) -> None:
@@ -106,8 +97,11 @@ def pages(runs: list[StoredRun]) -> None:
             finally:
                 queue.delete(live)
     write_table(PAGE, "opening", ["From `rda` to the first paint", "To the whole Experiment page"], opening)
-    rows = [[name, *(f"{column[name]:.2f}" for column in columns)] for name in columns[0]]
-    write_table(PAGE, "pages", ["Page", *COLUMNS, "`demo`, while another run trains"], rows)
+    rows = [
+        [name, *(f"{statistics.median(column[name][1:]):.2f}" for column in columns), f"{first:.2f}"]
+        for name, (first, *_) in columns[0].items()
+    ]
+    write_table(PAGE, "pages", ["Page", *COLUMNS, "`demo`, while another run trains", "First visit"], rows)
 
 
 def main(run_ids: list[str]) -> None:

@@ -55,6 +55,13 @@ class Results:
         return dict(files.read_json(self.path)) if self.path.exists() else {}
 
 
+def timed(action: Callable[..., object], *arguments: Any, **options: Any) -> float:
+    """The seconds that a call takes."""
+    start = time.perf_counter()
+    action(*arguments, **options)
+    return time.perf_counter() - start
+
+
 def percent(rows: Row | Sequence[Row | None] | None, stage: str, *metrics: str) -> str:
     """Metrics as "a / b"; over several seeds' rows, each is the mean ± the standard deviation."""
     found = [row for row in (rows if isinstance(rows, Sequence) else [rows]) if row]

@@ -2,6 +2,7 @@
 
 import http.client
 import re
+import subprocess
 import sys
 import threading
 import time
@@ -22,7 +23,7 @@ from benchmarks.dashboard import PATIENCE, served
 @contextmanager
 def shared(home: Path, *options: str) -> Iterator[tuple[str, str]]:
     """Run `rda app --share` on 127.0.0.1, and give the teacher's link and the students'."""
-    with served(home, "--share", "--address=127.0.0.1", *options) as (server, _):
+    with served(home, "--share", "--address=127.0.0.1", *options, stdout=subprocess.PIPE) as (server, _):
         assert server.stdout
         teacher, students = re.findall(r"http://\S+", server.stdout.readline() + server.stdout.readline())
         # A full pipe would stop the server, and its tracebacks come this way.

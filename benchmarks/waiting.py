@@ -5,9 +5,7 @@ With no argument it only writes the tables from the rows already measured.
 """
 
 import itertools
-import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,8 +17,8 @@ import psutil
 import torch
 
 from benchmarks import plain
-from benchmarks.dashboard import RDA, drawn, served, tab
-from benchmarks.tables import Results, Row, percent, write_table
+from benchmarks.dashboard import RDA, drawn, finish, served, tab
+from benchmarks.tables import Results, Row, percent, timed, write_table
 from rda_core import Experiment
 from rda_core.data.load import load_pair
 from rda_core.evaluation import projections
@@ -44,17 +42,10 @@ def empty_home() -> Iterator[Path]:
             os.environ.update(before)
 
 
-def timed(*command: str) -> tuple[float, bytes]:
-    """The seconds that a command takes from its start, and what it prints."""
-    start = time.perf_counter()
-    printed = subprocess.run(command, check=True, capture_output=True).stdout
-    return time.perf_counter() - start, printed
-
-
 def alone(*command: str) -> Row:
     """A run's seconds and its metrics."""
     with empty_home():
-        seconds, _ = timed(*command)
+        seconds = timed(finish, *command)
         [run] = all_runs()
         return {"seconds": seconds, "last": run.metrics}
 
@@ -89,7 +80,7 @@ def presets(results: Results) -> None:
         "`demo`, in the dashboard": shown,
         "`demo`, in Python": results.row("demo in Python", lambda: alone(*python)),
     }
-    for flags in ("demo", "demo --precision=float32", "digits --robust-training=none", "certified"):
+    for flags in ("demo", "demo --precision=float32", "digits --robust-training=none", "digits", "certified"):
         command = (*RDA, "run", "--preset", *flags.split())
         rows[f"`rda run --preset {flags}`"] = results.row(flags, lambda: alone(*command))  # noqa: B023 - called at once
     table = [[name, f"{row['seconds']:.0f}"] for name, row in rows.items() if row]
@@ -130,7 +121,7 @@ def _second_runs() -> Row:
     with empty_home() as home:
         for flag in ("--refinement=im", "--refinement=im --epsilon=0.05", "--refinement=im+pl"):
             before = trained(home)
-            seconds, _ = timed(*RDA, "run", "--no-relabel", "--robust-training=none", "--no-audit", *flag.split())
+            seconds = timed(finish, *RDA, "run", "--no-relabel", "--robust-training=none", "--no-audit", *flag.split())
             row[flag] = {"seconds": seconds, "trained": trained(home) - before}
     return row
 
@@ -139,8 +130,8 @@ def _sweep() -> Row:
     """One seed's separate runs are timed, and count three times."""
     varied = [f"--vary={name}={','.join(map(str, values))}" for name, values in (GRID | {"seed": (0, 1, 2)}).items()]
     with empty_home():
-        together, printed = timed(*RDA, "sweep", *SMALL, *varied, "--json")
-    cells = json.loads(printed)
+        together = timed(finish, *RDA, "sweep", *SMALL, *varied)
+        cells = [run.summary() for run in all_runs()]
     swept = {(*(cell["config"][name] for name in GRID), cell["config"]["seed"]): cell["metrics"] for cell in cells}
     apart = 0.0
     for blocks, ratio in itertools.product(*GRID.values()):

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from rda_core.plots import curves
-from rda_core.ui import frame, mapping, monitor, picker, show
+from rda_core.ui import frame, monitor, picker, show
 
 run = picker.page("Curves", "How accuracy and the attack's success change as each stage trains.")
 
@@ -41,7 +41,6 @@ def over_training() -> None:
             show.chart(curves.by_block(run, points, metric, block), f"{metric}-by-block")
 
 
-mapping.prepare(run)
 status = run.status
 live = status in monitor.LIVE
 monitor.watch(run, over_training)

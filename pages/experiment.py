@@ -4,7 +4,7 @@ import streamlit as st
 
 from rda_core.plots import curves, results
 from rda_core.store.run import StoredRun
-from rda_core.ui import form, frame, launcher, mapping, monitor, picker, preview, show, summary, takeaway
+from rda_core.ui import form, frame, launcher, monitor, picker, preview, show, summary, takeaway
 from rda_core.ui.draft import Draft
 
 
@@ -18,7 +18,6 @@ def live_curves(run: StoredRun) -> None:
 def show_run(run: StoredRun) -> None:
     monitor.watch(run, lambda: live_curves(run))
     if run.status == "done":
-        mapping.prepare(run)
         summary.headline(run)
         summary.details(run)
         folded = st.expander(

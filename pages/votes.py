@@ -4,7 +4,7 @@ import streamlit as st
 
 from rda_core.plots import predictions
 from rda_core.store.run import StoredRun
-from rda_core.ui import audit_view, mapping, monitor, picker, show, vote_views
+from rda_core.ui import audit_view, monitor, picker, show, vote_views
 
 
 def confidence(run: StoredRun) -> None:
@@ -22,7 +22,6 @@ VIEWS = {
 }
 
 run = picker.page("Votes", "Each block trains on its own share of the source. The majority decides.")
-mapping.prepare(run)
 monitor.wait_for(run, run.status != "damaged" and "vote" in run.scores, "The votes")
 for tab, view in zip(st.tabs(list(VIEWS), key="tab", bind="query-params"), VIEWS.values(), strict=True):
     if tab.open:

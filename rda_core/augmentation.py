@@ -50,14 +50,19 @@ def _uniform(images: Tensor, generator: torch.Generator, *shape: int) -> Tensor:
 def _smooth_field(images: Tensor, generator: torch.Generator, channels: int, knots: int) -> Tensor:
     """Draw a field in [-1, 1] for each image that varies slowly across it."""
     coarse = _uniform(images, generator, channels, knots * knots)
+    if max(images.shape[2:]) > 64:  # The matrix would take up to hundreds of megabytes.
+        return _enlarged(coarse.unflatten(2, (knots, knots)), *images.shape[2:])
     return (coarse @ _tents(knots, *images.shape[2:]).to(images)).view(-1, channels, *images.shape[2:])
 
 
 @cache
 def _tents(knots: int, height: int, width: int) -> Tensor:
     """Bilinear enlargement as a matrix, which is several times faster for a batch of small images."""
-    ones = torch.eye(knots * knots).view(-1, 1, knots, knots)
-    return functional.interpolate(ones, (height, width), mode="bilinear", align_corners=True).flatten(1)
+    return _enlarged(torch.eye(knots * knots).view(-1, 1, knots, knots), height, width).flatten(1)
+
+
+def _enlarged(coarse: Tensor, height: int, width: int) -> Tensor:
+    return functional.interpolate(coarse, (height, width), mode="bilinear", align_corners=True)
 
 
 @cache

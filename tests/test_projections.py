@@ -1,5 +1,6 @@
 import subprocess
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from rda_core import Experiment
 from rda_core.evaluation import projections
 from rda_core.store import files
 from rda_core.store.records import Outcome, StageScore
-from rda_core.store.run import create
+from rda_core.store.run import create, holding
 from rda_core.ui import mapping
 
 CLUSTER = np.repeat([0, 1, 2], 20)
@@ -67,9 +68,23 @@ def test_processes_make_both_maps_of_every_stage_of_a_finished_run(home, monkeyp
     mapping.prepare(run)
     finish_mapping()
     assert not projections.missing(run, "tsne")
-    finish_mapping()
     assert mapping.request(run, "umap") == ""
     assert all(neighbours_agree(projections.stored(run, stage, "umap")) for stage in ("undefended", "vote"))
+
+
+def test_a_run_is_followed_to_its_last_stage(home):
+    run = clustered_run()
+    last, later = run.folder / "features-vote.npz", run.folder / "later"
+    last.rename(later)
+    with holding(run.run_id):
+        mapping.request(run, "pca", follow=True)
+        while projections.missing(run, "pca"):
+            assert mapping.request(run, "pca", follow=True) == ""
+            time.sleep(0.1)
+        later.rename(last)
+        run.end(Outcome(status="done", seconds=1))
+    finish_mapping()
+    assert neighbours_agree(projections.stored(run, "vote", "pca"))
 
 
 def test_a_killed_process_gives_a_message_until_it_is_tried_again(home, monkeypatch):

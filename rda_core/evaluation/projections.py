@@ -1,20 +1,20 @@
 """Two-dimensional maps of a run's stored features: seeded, aligned across stages and kept in the run's folder.
 
-`python -m rda_core.evaluation.projections RUN METHOD [BLOCK]` makes the maps of every stage. t-SNE and UMAP belong in
-a process of their own: UMAP compiles for up to a minute on first use, and two threads that fit at once can abort.
+`python -m rda_core.evaluation.projections RUN METHOD [BLOCK [follow]]` makes the maps of every stage. t-SNE and UMAP
+belong in a process of their own: UMAP compiles for a minute on first use, and two threads that fit at once can abort.
 """
 
 import sys
+import time
 from importlib import import_module
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from rda_core.errors import LabError
 from rda_core.randomness import derive
-from rda_core.store import files
+from rda_core.store import files, launch
 from rda_core.store.records import POINT_KINDS
 from rda_core.store.run import StoredRun
 
@@ -95,14 +95,19 @@ def _name(run: StoredRun, stage: str, method: str, block: int | None) -> str:
     return f"map-{method}-{stage}" + ("" if one is None else f"-{one}")
 
 
-def _main(run_id: str, method: str, block_number: str = "") -> None:
+def _main(run_id: str, method: str, block_number: str = "", follow: str = "") -> None:
     block = int(block_number) if block_number else None
-    if method == "umap":  # Its compiling must not slow a page or a run.
-        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))  # Windows names its levels.
+    if follow or method == "umap":  # Neither may slow a page or a run.
+        launch.step_back(idle=True)
     try:
         run = StoredRun(run_id)
-        for stage in missing(run, method, block):
-            project(run, stage, method, block)
+        while True:
+            more_to_come = follow and run.status == "running"
+            for stage in missing(run, method, block):
+                project(run, stage, method, block)
+            if not more_to_come:
+                break
+            time.sleep(0.2)
     except (LabError, OSError) as error:
         sys.exit(str(error))
 

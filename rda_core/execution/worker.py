@@ -40,6 +40,7 @@ def _serve(signature: str) -> None:
 
 
 def main(signature: str) -> None:
+    launch.step_back()
     while launch.is_wanted(signature):
         with holding(launch.presence(signature)) as alone:
             if not alone:

@@ -12,7 +12,7 @@ from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.lessons.lesson import Lesson, read
 from rda_core.store import home, queue
-from rda_core.store.run import StoredRun, anchored
+from rda_core.store.run import StoredRun, all_runs, anchored
 from rda_core.ui import assets
 
 QUEUED_AS = "lessons"  # They wait like a sweep's runs, so that a run asked for meanwhile goes first.
@@ -57,9 +57,8 @@ class Readiness:
     @classmethod
     def of(cls, lessons: Iterable[Lesson]) -> "Readiness":
         wanted = dict.fromkeys(each for lesson in lessons for each in lesson.experiments.values())
-        ended = _ended()
-        ids = {each: _find(each, ended) for each in wanted}
-        stored = {each: StoredRun(run_id) for each, run_id in ids.items() if run_id}
+        ids = _find(tuple(wanted), _ended())
+        stored = {each: StoredRun(run_id) for each, run_id in ids.items()}
         return cls(stored, [each for each in wanted if each not in stored])
 
     def runs(self, lesson: Lesson) -> dict[str, StoredRun]:
@@ -80,10 +79,10 @@ def _ended() -> tuple[str, ...]:
     return tuple(marks)
 
 
-@lru_cache(maxsize=512)
-def _find(experiment: Experiment, _version: tuple[str, ...]) -> str | None:
-    run = queue.find(experiment)
-    return run.run_id if run else None
+@lru_cache(maxsize=64)
+def _find(experiments: tuple[Experiment, ...], _version: tuple[str, ...]) -> dict[Experiment, str]:
+    runs = all_runs()
+    return {each: run.run_id for each in experiments if (run := queue.find(each, runs))}
 
 
 def run_name(experiment: Experiment, lessons: Iterable[Lesson]) -> str:

@@ -30,9 +30,7 @@ class FourierConv(nn.Conv2d):
         spectra = of_maps @ maps.permute(0, 2, 3, 1).flatten(1).T.contiguous().view(SIDE * SIDE, -1)
         factors = (of_kernels @ self.weight.flatten(2).flatten(0, 1).T).view(-1, 2, 2, outputs, inputs)
         products = factors.transpose(2, 3).reshape(-1, 2 * outputs, 2 * inputs) @ spectra.view(-1, 2 * inputs, count)
-        summed = torch.addmm(
-            self.bias[:, None].expand(-1, count).flatten(), inverse, products.view(SIDE * SIDE, -1)
-        )
+        summed = torch.addmm(self.bias[:, None].expand(-1, count).flatten(), inverse, products.view(SIDE * SIDE, -1))
         return summed.view(SIDE - kernel + 1, -1, outputs, count).permute(3, 2, 0, 1)
 
 

@@ -142,6 +142,7 @@ def _staged(title: str, reading: str, y: str, settings: Experiment, *, short: bo
             "tickangle": 0,
             "showgrid": False,
         },
+        margin={"b": 80 if short else 62},
         shapes=bands,
         showlegend=True,
     )

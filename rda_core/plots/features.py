@@ -90,7 +90,7 @@ def maps(
         y=f"{name} 2",
         height=80 + 350 * rows,
         dragmode="lasso",
-        margin={"t": 30, "pad": 0},
+        margin={"l": 24, "t": 30, "b": 68, "pad": 0},
         legend={"y": -0.08 / rows, "yanchor": "top", "itemclick": False, "itemdoubleclick": False},
     )
     kind = arrays.get(panels[0].run, "points", "kind")
@@ -153,7 +153,9 @@ def _dots(
     selected: Collection[int],
 ) -> dict[str, Any]:
     about = describe(panel, points)
-    last = len(key) - 1
+    groups, last = group[points], len(key) - 1
+    scale = [[index / last, colour] for index, (_, colour) in key.items()]
+    by_group = {"color": groups, "colorscale": scale, "cmin": 0, "cmax": last}
     return {
         "type": "scatter",
         "mode": "markers",
@@ -169,11 +171,8 @@ def _dots(
             "symbol": style.KIND_MARKERS[about[0][0]],
             "size": 6 if len(points) > 140 else 8,
             "opacity": 0.8,
-            "color": group[points],
-            "colorscale": [[index / last, colour] for index, (_, colour) in key.items()],
-            "cmin": 0,
-            "cmax": last,
-        },
+        }
+        | (by_group if np.ptp(groups) else {"color": key[groups[0]][1]}),  # One colour is drawn much sooner.
     }
 
 

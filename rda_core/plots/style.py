@@ -65,7 +65,8 @@ def figure(title: str, reading: str, *, x: str, y: str, height: int = 360, **lay
         layout={
             "meta": {"title": title, "reading": reading},
             "height": height,
-            "margin": {"l": 10, "r": 30, "t": 36, "b": 10, "pad": 4},
+            # Room for the usual labels: a chart that has to widen its margins is drawn twice.
+            "margin": {"l": 80, "r": 30, "t": 46, "b": 62, "pad": 4},
             "modebar": {"orientation": "v"},
             "xaxis": {"title": {"text": text.plotly(x)}, "automargin": True, "zeroline": False},
             "yaxis": {"title": {"text": text.plotly(y)}, "automargin": True, "zeroline": False},
@@ -93,10 +94,10 @@ def caption(made: go.Figure) -> tuple[str, str]:
 
 def set_type(made: go.Figure, *, projector: bool) -> None:
     """Size the text for a desk or, with thicker lines and larger markers, for the back of a lecture hall."""
-    font = {"size": 19 if projector else 13}
-    made.update_layout(font=font, legend_font=font, hoverlabel_font=font)
-    made.update_xaxes(tickfont=font, title_font=font)
-    made.update_yaxes(tickfont=font, title_font=font)
+    axes = [axis.plotly_name for axis in (*made.select_xaxes(), *made.select_yaxes())]
+    fonts = ["font", "legend.font", "hoverlabel.font"]
+    fonts += [f"{axis}.{part}" for axis in axes for part in ("tickfont", "title.font")]
+    made.plotly_relayout({f"{font}.size": 19 if projector else 13 for font in fonts})  # Far quicker than `update`.
     if not projector:
         return
     made.update_layout(height=round((made.layout.height or 360) * 1.15))

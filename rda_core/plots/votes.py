@@ -58,6 +58,7 @@ def vote_map(
         xaxis={"tickvals": list(middles.values()), "ticktext": list(middles), "range": [-0.5, len(images) - 0.5]}
         | still,
         yaxis={"tickvals": list(ticks.values()), "ticktext": list(ticks), "range": [rows, edges[0]]} | still,
+        margin={"l": 104, "t": 56},
         bargap=0,
     )
     made.add_heatmap(
@@ -126,6 +127,7 @@ def block_classes(run: StoredRun, stage: str, *, triggered: bool = False) -> go.
         y="Share of its votes",
         xaxis={"type": "category"},
         yaxis={"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1]},
+        margin={"t": 66},
         barmode="stack",
         bargap=0.12,
         showlegend=len(setup.classes) <= _MOST_IN_LEGEND,

@@ -8,7 +8,7 @@ import os
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -119,10 +119,10 @@ def wake() -> None:
         launch.ensure_worker()
 
 
-def find(experiment: Experiment) -> StoredRun | None:
-    """The newest finished run of these settings."""
+def find(experiment: Experiment, among: Sequence[StoredRun] = ()) -> StoredRun | None:
+    """The newest finished run of these settings. Many searches `among` one `all_runs()` read each run once."""
     wanted = anchored(experiment).model_dump()
-    return next((run for run in all_runs() if _asks_for(run, wanted) and run.status == "done"), None)
+    return next((run for run in among or all_runs() if _asks_for(run, wanted) and run.status == "done"), None)
 
 
 def problem(run: StoredRun) -> str:

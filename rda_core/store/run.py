@@ -15,6 +15,7 @@ audit.npz             the whole source, most suspicious first: index, suspicion,
 weights/NAME/K.safetensors
 """
 
+import os
 import re
 import secrets
 import sys
@@ -53,7 +54,7 @@ class StoredRun:
 
     @classmethod
     def at(cls, folder: Path, run_id: str) -> "StoredRun":
-        """A run that is not among the others yet."""
+        """The run in a folder, wherever that is and without looking at it."""
         run = cls.__new__(cls)
         run.run_id, run.folder = run_id, folder
         return run
@@ -247,8 +248,9 @@ def create(
 
 def all_runs() -> list[StoredRun]:
     """Every run, newest first."""
-    names = (path.name for path in home.folder("runs").iterdir() if path.is_dir())
-    return [StoredRun(name) for name in sorted(names, reverse=True) if RUN_ID.fullmatch(name)]
+    folder = home.folder("runs")
+    names = sorted((entry.name for entry in os.scandir(folder) if entry.is_dir()), reverse=True)
+    return [StoredRun.at(folder / name, name) for name in names if RUN_ID.fullmatch(name)]
 
 
 def _try_lock(name: str) -> FileLock | None:

@@ -1,72 +1,60 @@
-"""The processes that make t-SNE and UMAP maps while pages stay quick: at most one for each method."""
+"""The processes that make t-SNE and UMAP maps while pages stay quick: for each method, one on request and
+one that follows a run."""
 
 import os
 import subprocess
 import sys
 import threading
-from contextlib import suppress
 from pathlib import Path
 
-from rda_core.errors import LabError
 from rda_core.evaluation import projections
 from rda_core.store import home
 from rda_core.store.run import StoredRun
 
 _Job = tuple[Path, str, int | None]
+_Slot = tuple[str, bool]
 _lock = threading.Lock()
-_busy: set[str] = set()
+_busy: dict[_Slot, _Job] = {}
 _failures: dict[_Job, str] = {}
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+_NEAR_END = 30.0  # Seconds. A process that follows a run holds its memory until the run ends.
 
 
-def request(run: StoredRun, method: str, block: int | None = None, then: str | None = None) -> str:
+def request(run: StoredRun, method: str, block: int | None = None, follow: bool = False) -> str:
     """Start on the run's missing maps, unless the method is busy, so ask again. Gives any failure's cause.
 
-    The maps of the method `then` follow.
+    With `follow`, the stages still to come are mapped too, in the time that training leaves idle.
     """
-    job = (run.folder, method, block)
-
-    def see_through() -> None:
-        _make(job)
-        if then:
-            with suppress(LabError):  # The run was damaged meanwhile, which its page will say.
-                request(run, then)
-
+    job, slot = (run.folder, method, block), (method, follow)
     with _lock:
         if job in _failures:
             return _failures[job]
-        if method not in _busy and projections.missing(run, method, block):
-            _busy.add(method)
-            threading.Thread(target=see_through, name="mapping", daemon=True).start()
+        if slot not in _busy and job not in _busy.values() and (follow or projections.missing(run, method, block)):
+            _busy[slot] = job
+            threading.Thread(target=_make, args=(job, slot), name="mapping", daemon=True).start()
     return ""
 
 
 def prepare(run: StoredRun) -> None:
-    """Start on a finished run's maps, so that they are there when the Features page is opened."""
-    if run.status == "done":
-        if projections.missing(run, "tsne"):
-            request(run, "tsne", None, "umap")
-        else:
-            request(run, "umap")
+    """Start on the maps of a run that is done or nearly so, so that they are there when Features is opened."""
+    status = run.status
+    progress = run.progress() if status == "running" else None
+    ending = progress is not None and progress.seconds_left is not None and progress.seconds_left < _NEAR_END
+    if ending or status == "done":
+        for method in ("tsne", "umap"):
+            request(run, method, None, ending)
 
 
 def forget_failures() -> None:
     _failures.clear()
 
 
-def _make(job: _Job) -> None:
-    folder, method, block = job
+def _make(job: _Job, slot: _Slot) -> None:
+    (folder, method, block), (_, follow) = job, slot
+    arguments = [folder.name, method, "" if block is None else str(block), "follow" * follow]
     try:
         ended = subprocess.run(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                projections.__name__,
-                folder.name,
-                method,
-                "" if block is None else str(block),
-            ],
+            [sys.executable, "-P", "-m", projections.__name__, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -80,4 +68,5 @@ def _make(job: _Job) -> None:
     except OSError as error:
         _failures[job] = f"its process could not start ({error.strerror})"
     finally:
-        _busy.discard(method)
+        with _lock:
+            del _busy[slot]

@@ -7,7 +7,7 @@ import streamlit as st
 from rda_core.plots import text
 from rda_core.store import queue
 from rda_core.store.run import StoredRun
-from rda_core.ui import access, frame
+from rda_core.ui import access, frame, mapping
 
 LIVE = ("queued", "running")
 
@@ -15,6 +15,7 @@ LIVE = ("queued", "running")
 def watch(run: StoredRun, live: Callable[[], None] | None = None) -> None:
     """Show nothing for a run that is done. While it trains, draw `live` every second, and the page after each stage."""
     status = run.status
+    mapping.prepare(run)
     if status in LIVE:
         _follow(run, len(run.scores), live)
     elif status != "done":
@@ -37,6 +38,7 @@ def _follow(run: StoredRun, scored: int, live: Callable[[], None] | None) -> Non
         status = run.status
         if status not in LIVE or len(run.scores) != scored:
             st.rerun()
+        mapping.prepare(run)
         fraction, words = _progress(run, status)
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             st.progress(min(1.0, max(0.0, fraction)), text.markdown(words))

@@ -2,19 +2,17 @@
 
 import os
 import shutil
-import socket
-import subprocess
 import sys
-import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
-import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-ROOT = Path(__file__).parents[2]
-PATIENCE = 120  # Seconds; a busy machine is slow, and no test is about speed.
+from benchmarks.dashboard import PATIENCE, served
+
+APP = str(Path(__file__).parents[2] / "app.py")
+STREAMLIT = (sys.executable, "-m", "streamlit", "run", APP, "--server.headless=true", "--server.port")
 
 
 @pytest.fixture(scope="session")
@@ -54,27 +52,9 @@ def page(visitor):
 def serve(browser):
     """serve(home, **environment) starts a fresh dashboard on that RDA_HOME, and gives its address."""
     with ExitStack() as servers:
-        yield lambda home, **environment: servers.enter_context(_server(home, environment))
 
+        def start(home, **environment):
+            _, port = servers.enter_context(served(home, command=STREAMLIT, **environment))
+            return f"http://127.0.0.1:{port}"
 
-@contextmanager
-def _server(home, environment):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    command = [sys.executable, "-m", "streamlit", "run", "app.py", f"--server.port={port}", "--server.headless=true"]
-    with subprocess.Popen(command, cwd=ROOT, env=os.environ | {"RDA_HOME": str(home)} | environment) as process:
-        try:
-            while not _listening(port):
-                assert process.poll() is None, "the dashboard did not start"
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            for child in psutil.Process(process.pid).children(recursive=True):  # UMAP would go on compiling.
-                with suppress(psutil.NoSuchProcess):
-                    child.kill()
-            process.kill()
-
-
-def _listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        yield start
