@@ -87,6 +87,15 @@ def test_a_run_is_followed_to_its_last_stage(home):
     assert neighbours_agree(projections.stored(run, "vote", "pca"))
 
 
+def test_a_page_that_waits_for_a_map_does_not_depend_on_a_follower(home, monkeypatch):
+    run = clustered_run()
+    run.end(Outcome(status="done", seconds=1))
+    monkeypatch.setattr(mapping, "_busy", {("pca", True): (run.folder, "pca", None)})  # One that gets no time.
+    mapping.request(run, "pca")
+    finish_mapping()
+    assert not projections.missing(run, "pca")
+
+
 def test_a_killed_process_gives_a_message_until_it_is_tried_again(home, monkeypatch):
     run = clustered_run()
     monkeypatch.setattr(subprocess, "run", lambda command, **_: subprocess.CompletedProcess(command, -9, "", ""))

@@ -97,8 +97,8 @@ def _name(run: StoredRun, stage: str, method: str, block: int | None) -> str:
 
 def _main(run_id: str, method: str, block_number: str = "", follow: str = "") -> None:
     block = int(block_number) if block_number else None
-    if follow or method == "umap":  # Neither may slow a page or a run.
-        launch.step_back(idle=True)
+    if follow or method == "umap":  # UMAP's compiling must not slow a page, nor a follower the run.
+        launch.step_back(idle=bool(follow))
     try:
         run = StoredRun(run_id)
         while True:

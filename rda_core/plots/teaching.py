@@ -41,14 +41,14 @@ def bars(models: Sequence[Model], metrics: Sequence[str]) -> go.Figure:
             "ticktext": [_wrapped(each.label) for each in models],
             "tickangle": 0,
         },
-        yaxis=style.share_axis() | {"range": [0, 1.15], "tickvals": [0, 0.25, 0.5, 0.75, 1]},
+        yaxis=style.share_axis() | {"range": [0, 1.15], "dtick": 0.25},
         showlegend=len(metrics) > 1,
     )
     for metric in metrics:
         made.add_bar(
             y=[model.run.stages[model.stage].get(metric) for model in models],
             name=names.METRICS[metric],
-            marker={"color": style.METRIC_COLOURS[metric], "pattern": {"shape": "/" * (metric == "attack_success")}},
+            marker={"color": style.METRIC_COLOURS[metric], "pattern": style.hatching(metric == "attack_success")},
             texttemplate="%{y:.0%}",
             textposition="outside",
             hovertemplate="%{y}",
@@ -92,7 +92,8 @@ def boundaries(model: Model, kinds: Sequence[str], *, regions: bool = True, bloc
         height=400,
         xaxis=frame,
         yaxis=frame,
-        legend={"xref": "container", "itemclick": False},
+        margin={"l": 66, "b": 72},
+        legend={"itemclick": False},
         showlegend=True,
     )
     if regions:

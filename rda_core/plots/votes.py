@@ -39,7 +39,7 @@ def vote_map(
     rows, thick = len(votes), max(1.0, len(votes) / 10)
     edges = [*(thick * (at - len(strips) - 0.25) for at in range(len(strips) + 1)), *range(rows + 1)]
     ticks = (
-        {f"{at + 1}": at + 0.5 for at in _spread(rows, 10)}
+        {f"{at + 1}": at + 0.5 for at in range(0, rows, -(-rows // 8))}
         if each
         else {"0%": 0.5, "50%": rows / 2, "100%": rows - 0.5}
     )

@@ -29,7 +29,7 @@ def request(run: StoredRun, method: str, block: int | None = None, follow: bool 
     with _lock:
         if job in _failures:
             return _failures[job]
-        if slot not in _busy and job not in _busy.values() and (follow or projections.missing(run, method, block)):
+        if slot not in _busy and (follow or projections.missing(run, method, block)):
             _busy[slot] = job
             threading.Thread(target=_make, args=(job, slot), name="mapping", daemon=True).start()
     return ""
@@ -42,7 +42,9 @@ def prepare(run: StoredRun) -> None:
     ending = progress is not None and progress.seconds_left is not None and progress.seconds_left < _NEAR_END
     if ending or status == "done":
         for method in ("tsne", "umap"):
-            request(run, method, None, ending)
+            # A follower will finish these. It may get no time at all, so a page that waits for a map does not defer.
+            if _busy.get((method, True)) != (run.folder, method, None):
+                request(run, method, None, ending)
 
 
 def forget_failures() -> None:

@@ -25,7 +25,7 @@ blocks = 3
 title = "Two clouds"
 text = "There are {{toy.blocks}} blocks."
 question = "Is the vote right on most?"
-after = [{ show = "boundaries", models = ["toy"] }]
+after = [{ show = "boundaries", models = ["toy.undefended", "toy"] }]
 [[steps.answers]]
 choice = "Yes"
 when = "toy.clean_accuracy > 0.5"
@@ -161,6 +161,9 @@ def test_a_lesson_is_trained_by_its_button_and_hides_its_result_until_a_predicti
     [run] = [run for run in all_runs() if run.request.name.startswith("A lesson of my own")]
     expect(page.get_by_text(f"{run.metrics['clean_accuracy'] * 100:.3g} in a hundred")).to_be_visible()
     expect(page.locator(".contourlayer path").first).to_be_attached()
+    expect(page.locator(".nsewdrag")).to_have_count(2)
+    for plane in page.locator(".nsewdrag").all():
+        expect(plane).to_have_attribute("width", re.compile(r"^[2-9]\d\d"))  # Not squeezed by its legend.
 
 
 def test_nothing_is_shown_without_a_link(room):
