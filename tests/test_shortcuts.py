@@ -12,8 +12,8 @@ from rda_core.models.weights import Blueprint
 from rda_core.optimizer import Optimizer
 
 
-@pytest.mark.parametrize("count", [1, 16, 37])
-@pytest.mark.parametrize(("kernel", "side"), [(5, 12), (3, 12), (5, 14)])
+@pytest.mark.parametrize("count", [1, 32, 37])
+@pytest.mark.parametrize(("kernel", "side"), [(5, 12), (3, 12), (5, 14), (5, 13)])
 def test_the_fourier_convolution_has_the_values_and_gradients_of_the_plain_one(count, kernel, side):
     torch.manual_seed(count)
     layer = FourierConv(3, 7, kernel).double().to(memory_format=torch.channels_last)

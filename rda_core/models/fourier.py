@@ -1,6 +1,6 @@
-"""A convolution of small maps by way of their spectra (Mathieu et al. 2014), for the LeNets' second layer.
+"""A convolution of small maps by way of their spectra (Mathieu et al. 2014), for the larger LeNet's second layer.
 
-On a CPU that layer is half of a training step. Here it is three matrix products, with the same weights and values.
+On a CPU that layer is half of a training step. This gives the same values with a third of the multiplications.
 """
 
 import math
@@ -9,8 +9,8 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
-SIDE = 12  # What 28 pixels come to. On larger maps the transforms cost more than they save.
-FEWEST_IMAGES = 16  # Fewer do not repay transforming the weights.
+SHAPES = ((12, 12), (14, 14))  # What 28 and 32 pixels come to.
+FEWEST_IMAGES = 32  # Fewer do not repay transforming the weights.
 
 
 class FourierConv(nn.Conv2d):
@@ -20,18 +20,24 @@ class FourierConv(nn.Conv2d):
         if (
             torch.compiler.is_compiling()
             or not maps.is_cpu
-            or maps.shape[2:] != (SIDE, SIDE)
+            or maps.shape[2:] not in SHAPES
             or len(maps) < FEWEST_IMAGES
         ):
             return super().forward(maps)
         assert self.bias is not None
-        count, (outputs, inputs, kernel, _) = len(maps), self.weight.shape
-        of_maps, of_kernels, inverse = _transforms(kernel, self.weight.dtype)
-        spectra = of_maps @ maps.permute(0, 2, 3, 1).flatten(1).T.contiguous().view(SIDE * SIDE, -1)
-        factors = (of_kernels @ self.weight.flatten(2).flatten(0, 1).T).view(-1, 2, 2, outputs, inputs)
-        products = factors.transpose(2, 3).reshape(-1, 2 * outputs, 2 * inputs) @ spectra.view(-1, 2 * inputs, count)
-        summed = torch.addmm(self.bias[:, None].expand(-1, count).flatten(), inverse, products.view(SIDE * SIDE, -1))
-        return summed.view(SIDE - kernel + 1, -1, outputs, count).permute(3, 2, 0, 1)
+        (count, inputs, side, _), outputs = maps.shape, self.out_channels
+        spectra = _spectra(maps.permute(0, 2, 3, 1).flatten(1).T.contiguous().view(side, side, -1), side)
+        real, imaginary = (
+            _spectra(self.weight.permute(2, 3, 0, 1).flatten(2), side).unflatten(2, (-1, inputs)).unbind(1)
+        )
+        conjugates = torch.cat([torch.cat([real, imaginary], 2), torch.cat([-imaginary, real], 2)], 1)
+        products = conjugates @ spectra.view(-1, 2 * inputs, count)
+
+        kept = side - self.kernel_size[0] + 1
+        down, across = _waves(side, kept, self.weight.dtype)
+        rows = (across.T @ products.view(side // 2, 2 * side, -1)).view(side, -1)
+        summed = torch.addmm(self.bias[:, None].expand(kept, -1, count).flatten(), down.T * (2 / side**2), rows)
+        return summed.view(kept, kept, outputs, count).permute(3, 2, 0, 1)
 
 
 class Pool(nn.MaxPool2d):
@@ -46,22 +52,23 @@ class Pool(nn.MaxPool2d):
         return pooled.permute(0, 2, 3, 1).view(*pooled.shape[2:], channels, count).permute(3, 2, 0, 1)
 
 
+def _spectra(squares: Tensor, side: int) -> Tensor:
+    """From (height, width, M), as if padded to `side`, to (frequency, real or imaginary, M)."""
+    height, width, count = squares.shape
+    down, across = _waves(side, height, squares.dtype)
+    return (across @ (down @ squares.flatten(1)).view(-1, 2 * width, count)).view(-1, 2, count)
+
+
 @cache
 @torch.inference_mode(False)  # The matrices outlive the call, and may be needed for a gradient later.
-def _transforms(kernel: int, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-    """From a map to its spectrum; from a kernel to a 2×2 real matrix for each complex factor; and back to a map."""
-    cos, sin = _waves(kernel).unbind(1)
-    of_kernels = torch.stack([cos, sin, -sin, cos], 1).flatten(0, 1)
-    inverse = _waves(SIDE - kernel + 1).flatten(0, 1).T.contiguous() * 2 / SIDE**2
-    return _waves(SIDE).flatten(0, 1).to(dtype), of_kernels.to(dtype), inverse.to(dtype)
-
-
-def _waves(side: int) -> Tensor:
-    """Cosines and sines (frequency, 2, place) over a square's corner.
+def _waves(side: int, length: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """Real matrices for the transform of real columns, and then of complex rows, whose first `length` values count.
 
     The vertical frequencies are moved up by a half, so that each has a conjugate other than itself, which is left out.
     """
-    places = torch.arange(side, dtype=torch.float64)
-    down, across = (torch.arange(SIDE // 2)[:, None] + 0.5) * places, torch.arange(SIDE)[:, None] * places
-    angles = 2 * math.pi / SIDE * (down[:, None, :, None] + across[:, None, :]).reshape(-1, side * side)
-    return torch.stack([angles.cos(), angles.sin()], 1)
+    turns = 2 * math.pi / side * torch.arange(length, dtype=torch.float64)
+    vertical, horizontal = (torch.arange(side // 2)[:, None] + 0.5) * turns, torch.arange(side)[:, None] * turns
+    cos, sin = horizontal.cos(), horizontal.sin()
+    down = torch.stack([vertical.cos(), vertical.sin()], 1)
+    across = torch.stack([torch.cat([cos, -sin], 1), torch.cat([sin, cos], 1)], 1)
+    return down.flatten(0, 1).to(dtype), across.flatten(0, 1).to(dtype)

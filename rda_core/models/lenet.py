@@ -15,7 +15,7 @@ def _convolutions(shape: Shape, first: int, second: int, padding: int) -> tuple[
         PixelConv(shape[0], first, 5, padding=padding),
         nn.MaxPool2d(2),
         nn.ReLU(),
-        FourierConv(first, second, 5),
+        (FourierConv if second > 16 else nn.Conv2d)(first, second, 5),  # Few filters do not repay the transforms.
         Pool(2),
         nn.ReLU(),
     ]
