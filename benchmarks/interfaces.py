@@ -50,13 +50,11 @@ def tour(page: Page, address: str, run: StoredRun) -> dict[str, list[float]]:
     seconds = defaultdict(list)
 
     def click(role: str, name: str, title: str) -> float:
-        control = page.locator(role).filter(has_text=name).first.element_handle()
-        page.evaluate("window.ran = false")
-        start = time.perf_counter()
-        control.dispatch_event("click")
+        control = page.locator(role).filter(has_text=name).first
+        milliseconds: float = control.evaluate("it => { window.ran = false; it.click(); return Date.now() }")
         page.wait_for_function("window.ran")
         drawn(page, title)
-        return time.perf_counter() - start
+        return time.time() - milliseconds / 1000
 
     page.goto(f"{address}/?run={run.run_id}")
     drawn(page, "Experiment")
