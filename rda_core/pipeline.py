@@ -105,10 +105,15 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
         monitor.say(f"Training: {stages.title(stage, settings)}", stage)
         return stage
 
+    def examine(cores: Compute, stage: str, trained: Trained, *others: Trained | None) -> None:
+        if cores is compute:  # Progress names the main line's work, not the lane's.
+            monitor.say(f"Scoring: {stages.title(stage, settings)}", stage)
+        replace(examiner, compute=cores).score(stage, trained, *others)
+
     def undefended(cores: Compute) -> None:
         trained = _train_blocks(replace(trainer, compute=cores), "undefended", _lone(settings), data)
         baseline.set_result(trained.adapted)
-        replace(examiner, compute=cores).score("undefended", *trained)
+        examine(cores, "undefended", *trained)
 
     def student_follows(stage: str) -> bool:
         """A light student leaves cores on which the stage before it can be judged meanwhile."""
@@ -116,10 +121,7 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
         return bool(later) and later[0] != "refine" and trainer.is_light(settings.student)
 
     def score(stage: str, trained: Trained, *others: Trained | None) -> None:
-        monitor.say(f"Scoring: {stages.title(stage, settings)}", stage)
-        lane.do(
-            lambda cores: replace(examiner, compute=cores).score(stage, trained, *others), aside=student_follows(stage)
-        )
+        lane.do(lambda cores: examine(cores, stage, trained, *others), aside=student_follows(stage))
 
     with second_lane(compute) as lane:
         announce("undefended")

@@ -55,3 +55,9 @@ def test_light_networks_come_out_the_same_on_one_core_and_on_two(tiny, tmp_path,
         kept = [result.folder / "audit.json", *sorted(result.folder.glob("weights/*/*"))]
         results.append((result.stages, [path.read_bytes() for path in kept]))
     assert results[0] == results[1]
+
+
+def test_progress_tells_scoring_from_training_on_the_main_line(tiny):
+    said = []
+    run(tiny(blocks=1), watch=lambda progress: said.append((progress.stage, progress.message.partition(":")[0])))
+    assert {(stage, work) for stage in ("undefended", "vote") for work in ("Training", "Scoring")} <= set(said)

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rda_core.errors import LabError
+from rda_core.priority import step_back
 from rda_core.randomness import derive
-from rda_core.store import files, launch
+from rda_core.store import files
 from rda_core.store.records import POINT_KINDS
 from rda_core.store.run import StoredRun
 
@@ -98,7 +99,7 @@ def _name(run: StoredRun, stage: str, method: str, block: int | None) -> str:
 def _main(run_id: str, method: str, block_number: str = "", follow: str = "") -> None:
     block = int(block_number) if block_number else None
     if follow or method == "umap":  # UMAP's compiling must not slow a page, nor a follower the run.
-        launch.step_back(idle=bool(follow))
+        step_back(idle=bool(follow))
     try:
         run = StoredRun(run_id)
         while True:

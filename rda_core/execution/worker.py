@@ -8,6 +8,7 @@ from importlib import import_module
 
 from rda_core.errors import Cancelled, LabError
 from rda_core.execution.runner import execute
+from rda_core.priority import step_back
 from rda_core.store import home, launch, queue
 from rda_core.store.run import holding
 
@@ -40,7 +41,7 @@ def _serve(signature: str) -> None:
 
 
 def main(signature: str) -> None:
-    launch.step_back()
+    step_back()
     while launch.is_wanted(signature):
         with holding(launch.presence(signature)) as alone:
             if not alone:

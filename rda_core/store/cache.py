@@ -18,7 +18,7 @@ from rda_core.store import home
 _PACKAGE = Path(__file__).parent.parent
 _CODE = {
     "training": ("adaptation/*", "defenses/*", "models/*", "attacks/evasion", "attacks/crafting", "attacks/tone_steps",
-                 "augmentation", "compute", "optimizer", "pipeline", "randomness", "trainer", "training",
+                 "augmentation", "catalog", "compute", "optimizer", "pipeline", "randomness", "trainer", "training",
                  "evaluation/probe"),
     "scoring": ("attacks/suite", "evaluation/scoring", "evaluation/metrics", "evaluation/features",
                 "evaluation/certificate"),

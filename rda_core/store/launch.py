@@ -5,10 +5,7 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import suppress
 from pathlib import Path
-
-import psutil
 
 from rda_core.store import files, home
 from rda_core.store.run import is_held
@@ -32,15 +29,6 @@ def detached(module: str, *arguments: str) -> None:
             creationflags=flags,
         )
     threading.Thread(target=process.wait, daemon=True).start()  # Leaves no zombie behind a long-lived server.
-
-
-def step_back(*, idle: bool = False) -> None:
-    """Let pages have the processor before this process does; with `idle`, let training have it too."""
-    name, niceness = ("IDLE_PRIORITY_CLASS", 19) if idle else ("BELOW_NORMAL_PRIORITY_CLASS", 8)
-    with suppress(psutil.AccessDenied, OSError):  # It was started lower still, and may not rise.
-        psutil.Process().nice(getattr(psutil, name, niceness))  # Windows names its levels.
-        if idle and sys.platform == "linux":  # There a nice process still keeps a core from a thread that wakes.
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 def _signature() -> str:

@@ -15,10 +15,11 @@ LIVE = ("queued", "running")
 def watch(run: StoredRun, live: Callable[[], None] | None = None) -> None:
     """Show nothing for a run that is done. While it trains, draw `live` every second, and the page after each stage."""
     status = run.status
-    mapping.prepare(run)
     if status in LIVE:
         _follow(run, len(run.scores), live)
-    elif status != "done":
+    elif status == "done":
+        mapping.prepare(run)
+    else:
         _stopped(run, status)
 
 
