@@ -23,7 +23,7 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("RDA Lab needs Python 3.11 or newer; try: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 15) and sys.exit("RDA Lab needs Python 3.15 or newer; remove .venv if there is one, then try: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 
 # TORCH_INDEX picks another build of PyTorch, such as the much smaller CPU-only one (see docs/install.md).

@@ -3,19 +3,22 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from rda_core.ui import assets, frame, gate
+from rda_core.ui.classroom import gate
+from rda_core.ui.shared import assets, frame
 
-PAGES = {
-    "experiment": "Experiment",
-    "curves": "Curves",
-    "features": "Features",
-    "votes": "Votes",
-    "inspector": "Inspector",
-    "what_if": "What if",
-    "lessons": "Lessons",
-    "data": "Data",
-    "runs": "Runs",
-}
+PAGES = frozendict(
+    {
+        "experiment": "Experiment",
+        "curves": "Curves",
+        "features": "Features",
+        "votes": "Votes",
+        "inspector": "Inspector",
+        "what_if": "What if",
+        "lessons": "Lessons",
+        "data": "Data",
+        "runs": "Runs",
+    }
+)
 
 
 def main() -> None:

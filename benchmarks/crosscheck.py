@@ -14,8 +14,8 @@ from pyautoattack import AutoAttack
 
 from benchmarks.tables import Results, Row, write_table
 from rda_core import catalog, open_run
-from rda_core.attacks.evasion import paper_step, survives
-from rda_core.compute import Compute
+from rda_core.attacks.evasion.gradient import paper_step, survives
+from rda_core.training.compute import Compute
 
 
 def measure(run_id: str) -> Row:

@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score
 from benchmarks.defense import PAGE, measured
 from benchmarks.tables import Results, Row, percent, write_table
 from rda_core import open_run
-from rda_core.attacks.poisoning import poison
+from rda_core.attacks.poison.poisoning import poison
 from rda_core.data.load import load_pair
 
 
@@ -18,7 +18,7 @@ def detect(run_id: str) -> Row:
     result = open_run(run_id)
     source = poison(result.settings, load_pair(result.settings))
     images, labels, mask = source.source_images / np.float32(255), source.source_labels, source.mask
-    (network,) = result.model("undefended").spaces()
+    (network,) = result.model("undefended").feature_spaces()
     extractor = torch.nn.Sequential(network.body, network.neck)
     classifier = PyTorchClassifier(extractor, torch.nn.CrossEntropyLoss(), images.shape[1:], 10, device_type="cpu")
     one_hot = np.eye(10)[labels]

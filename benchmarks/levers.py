@@ -16,13 +16,13 @@ import torch
 from torch.nn import functional as F
 
 from benchmarks.tables import timed, write_table
-from rda_core.compute import Compute, on_threads
 from rda_core.models.network import Network
-from rda_core.models.weights import Blueprint
-from rda_core.training import Descent, Job, Samples, Step, fit
+from rda_core.models.weights import ModelSpec
+from rda_core.training.compute import Compute, on_threads
+from rda_core.training.loop import Job, Optimization, Samples, Step, fit
 
 IMAGES, ROUNDS = 6_400, 5
-CONVNET = Blueprint("convnet", (1, 28, 28), 10)
+CONVNET = ModelSpec("convnet", (1, 28, 28), 10)
 
 
 def compute() -> Compute:
@@ -42,7 +42,14 @@ def epoch(network: Network | None = None, batch_size: int = 64, threads: int = 1
         return F.cross_entropy(model(images), labels)
 
     with on_threads(threads):
-        fit(model, loss, Descent(optimizer="adam", learning_rate=1e-3), job, epochs=1, per_epoch=IMAGES // batch_size)
+        fit(
+            model,
+            loss,
+            Optimization(optimizer="adam", learning_rate=1e-3),
+            job,
+            epochs=1,
+            per_epoch=IMAGES // batch_size,
+        )
 
 
 def gain(usual: Callable[[], object], lever: Callable[[], object]) -> str:

@@ -27,29 +27,31 @@ from benchmarks import plain
 from benchmarks.plain import BATCH
 from benchmarks.tables import Results, Row, write_table
 from rda_core import Experiment
-from rda_core.attacks import suite
-from rda_core.attacks.evasion import Ball, survives
-from rda_core.compute import Compute
+from rda_core.attacks.evasion import suite
+from rda_core.attacks.evasion.gradient import Ball, survives
 from rda_core.data.load import load_pair
 from rda_core.defenses.blocks import AdaptRecipe, SourceRecipe, adapt, train_on_source
 from rda_core.defenses.refinement import RefineRecipe, refine
 from rda_core.models.ensemble import tally
 from rda_core.models.network import Network
-from rda_core.models.weights import Blueprint
-from rda_core.settle import settle
-from rda_core.training import Job, Samples
+from rda_core.models.weights import ModelSpec
+from rda_core.planning.defaults import resolve_defaults
+from rda_core.training.compute import Compute
+from rda_core.training.loop import Job, Samples
 
 ROUNDS = 3
 RATE, EPSILON = 1e-3, 0.3
 TRAINING_STEPS, ADVERSARIAL_STEPS, ATTACK_STEPS = 200, 100, 5
 BLOCKS, BLOCK_STEPS, REFINE_STEPS = 20, 20, 10
 ATTACKED = 512
-LENET = Blueprint("lenet", (1, 28, 28), 10)
+LENET = ModelSpec("lenet", (1, 28, 28), 10)
 PRECISIONS = ("float32", "bf16")
 
 EXPERIMENT = Experiment(source="mnist", target="usps", model="lenet", augment="none", blocks=1, learning_rate=RATE)
 PAIR = load_pair(EXPERIMENT)
-SETTINGS = settle(EXPERIMENT, PAIR).changed(epochs=1, source_epochs=1, weight_decay=0, schedule="drop", warmup=0)
+SETTINGS = resolve_defaults(EXPERIMENT, PAIR).changed(
+    epochs=1, source_epochs=1, weight_decay=0, schedule="drop", warmup=0
+)
 SOURCE, TARGET = Samples.whole(PAIR.source_images, PAIR.source_labels), Samples.whole(PAIR.target_images)
 HELD_OUT = SOURCE.take(slice(-ATTACKED, None))  # No side trains on these.
 

@@ -1,4 +1,4 @@
-"""The first paper's digit model and recipe as one would write them in plain PyTorch: what the peers are given."""
+"""The voting paper's digit model and recipe as one would write them in plain PyTorch: what the peers are given."""
 
 import math
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class LeNet(nn.Module):
         return logits
 
     @classmethod
-    def like(cls, network: Network) -> "LeNet":
+    def like(cls, network: Network) -> LeNet:
         """With the weights of one of our `lenet`s, which flattens its maps channels last."""
         plain = cls().eval()
         weights = [weight.detach() for weight in network.parameters()]

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from rda_core.plots import curves
-from rda_core.ui import frame, monitor, picker, show
+from rda_core.ui.shared import frame, monitor, picker, show
 
 run = picker.page("Curves", "How accuracy and the attack's success change as each stage trains.")
 

@@ -3,12 +3,15 @@
 import streamlit as st
 
 from rda_core.config import Experiment
-from rda_core.ui import data_choice, data_views, frame, show
+from rda_core.ui.data import data_choice, data_views
+from rda_core.ui.shared import frame, show
 
-ROLES = {
-    "source": "Labelled images, which may be poisoned.",
-    "target": "The images that the model is for. Labels are optional, and only ever used for the test.",
-}
+ROLES = frozendict(
+    {
+        "source": "Labelled images, which may be poisoned.",
+        "target": "The images that the model is for. Labels are optional, and only ever used for the test.",
+    }
+)
 
 frame.header("Data", "Choose two image sets, and see what is read before anything is trained.")
 names, domains = {}, {}

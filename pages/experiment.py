@@ -2,15 +2,16 @@
 
 import streamlit as st
 
-from rda_core.plots import curves, results
+from rda_core.plots import curves, headline
 from rda_core.store.run import StoredRun
-from rda_core.ui import form, frame, launcher, monitor, picker, preview, show, summary, takeaway
-from rda_core.ui.draft import Draft
+from rda_core.ui.experiment import form, launcher, preview, summary
+from rda_core.ui.experiment.draft import Draft
+from rda_core.ui.shared import frame, monitor, picker, show, takeaway
 
 
 def live_curves(run: StoredRun) -> None:
     points, progress = run.curve(), run.progress()
-    st.html(results.stages_html(run.settings, run.scores, progress.stage if progress else ""))
+    st.html(headline.stages_html(run.settings, run.scores, progress.stage if progress else ""))
     if curves.measured(points):
         show.chart(curves.overview(run, points), "live-curves")
 
@@ -18,7 +19,7 @@ def live_curves(run: StoredRun) -> None:
 def show_run(run: StoredRun) -> None:
     monitor.watch(run, lambda: live_curves(run))
     if run.status == "done":
-        summary.headline(run)
+        summary.outcome(run)
         summary.details(run)
         folded = st.expander(
             "Reproduce or export this run", icon=":material/ios_share:", key="export", on_change="rerun"
@@ -62,7 +63,7 @@ with right:
             show_run(run)
     if planned:
         with st.container(border=True):
-            st.html(results.stages_html(planned.settings))
+            st.html(headline.stages_html(planned.settings))
             preview.images(planned)
     if run and outdated:
         show.heading("The run before", "These results belong to the settings as they were. Train to see the new ones.")

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import streamlit as st
 
+from rda_core.analysis import text
 from rda_core.evaluation import projections
-from rda_core.plots import features, text
+from rda_core.plots import features
 from rda_core.store.run import StoredRun
-from rda_core.ui import feature_controls, frame, mapping, monitor, picker, selection, thumbnails
+from rda_core.ui.features import controls, mapping, selection
+from rda_core.ui.shared import frame, monitor, picker, thumbnails
 
 run = picker.page("Features", "What the model sees: similar images land close together.")
 monitor.wait_for(run, run.status != "damaged" and bool(run.scores), "The features")
@@ -17,7 +19,7 @@ if not mapped:
     frame.link("votes", "See their votes instead")
     st.stop()
 
-view = feature_controls.choose(run, mapped)
+view = controls.choose(run, mapped)
 models: list[tuple[StoredRun, str, int | None]] = [(run, mapped[0], view.block)]
 models += [(other, projections.stages(other)[-1], None) for other in view.others]
 if view.stage != mapped[0] or len(mapped) > 1:

@@ -4,10 +4,12 @@ import html
 
 import streamlit as st
 
+from rda_core.analysis import text
 from rda_core.lessons import library
 from rda_core.lessons.lesson import Lesson
-from rda_core.plots import text
-from rda_core.ui import access, assets, frame, lesson_view, limits, linked, preparation, show
+from rda_core.ui.classroom import access, limits
+from rda_core.ui.lessons import lesson_view, preparation
+from rda_core.ui.shared import assets, frame, linked, show
 
 
 def overview(lessons: dict[str, Lesson], problems: list[str]) -> None:

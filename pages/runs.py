@@ -2,9 +2,11 @@
 
 import streamlit as st
 
-from rda_core.plots import text
+from rda_core.analysis import text
 from rda_core.store import archive, disk, home, queue
-from rda_core.ui import access, assets, frame, monitor, picker, run_list
+from rda_core.ui.classroom import access
+from rda_core.ui.runs import run_list
+from rda_core.ui.shared import assets, frame, monitor, picker
 
 
 @st.fragment(run_every=2)

@@ -4,7 +4,8 @@ import streamlit as st
 
 from rda_core.plots import predictions
 from rda_core.store.run import StoredRun
-from rda_core.ui import audit_view, monitor, picker, show, vote_views
+from rda_core.ui.shared import monitor, picker, show
+from rda_core.ui.votes import audit_view, vote_views
 
 
 def confidence(run: StoredRun) -> None:
@@ -13,13 +14,15 @@ def confidence(run: StoredRun) -> None:
         show.chart(predictions.balance(run), "class-balance")
 
 
-VIEWS = {
-    "Vote map": vote_views.vote_map,
-    "Blocks": vote_views.blocks,
-    "Confidence": confidence,
-    "Certificate": vote_views.certified,
-    "Poison audit": audit_view.tab,
-}
+VIEWS = frozendict(
+    {
+        "Vote map": vote_views.vote_map,
+        "Blocks": vote_views.blocks,
+        "Confidence": confidence,
+        "Certificate": vote_views.certified,
+        "Poison audit": audit_view.tab,
+    }
+)
 
 run = picker.page("Votes", "Each block trains on its own share of the source. The majority decides.")
 monitor.wait_for(run, run.status != "damaged" and "vote" in run.scores, "The votes")

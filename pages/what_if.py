@@ -2,7 +2,9 @@
 
 import streamlit as st
 
-from rda_core.ui import access, assets, comparison, frame, linked, sweep_form, sweep_view
+from rda_core.ui.classroom import access
+from rda_core.ui.shared import assets, frame, linked
+from rda_core.ui.what_if import comparison, sweep_form, sweep_view
 
 st.html(f"<style>{assets.read('classroom.css')}</style>")
 controls = frame.header("What if", "Vary a setting and see what it changes, or compare any runs.")

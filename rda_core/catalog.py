@@ -28,13 +28,13 @@ class Model(Entry):
 
 
 def _domain(title: str, description: str, loader: str) -> Entry:
-    return Entry(title, description, f"rda_core.data.{loader}")
+    return Entry(title, description, f"rda_core.data.builtin.{loader}")
 
 
 _TABLES: dict[str, dict[str, Entry]] = {
     "domain": {
-        "mnist-5k": _domain("MNIST, 5,000 images", "Handwritten digits; works offline.", "builtin:mnist_5k"),
-        "uci-digits": _domain("UCI digits", "1,797 blurry 8×8 digits; works offline.", "builtin:uci_digits"),
+        "mnist-5k": _domain("MNIST, 5,000 images", "Handwritten digits; works offline.", "offline:mnist_5k"),
+        "uci-digits": _domain("UCI digits", "1,797 blurry 8×8 digits; works offline.", "offline:uci_digits"),
         "mnist": _domain("MNIST", "70,000 handwritten digits.", "downloadable:mnist"),
         "usps": _domain("USPS", "9,298 digits scanned from envelopes.", "downloadable:usps"),
         "mnist-m": _domain("MNIST-M", "MNIST's digits over crops of 200 photographs.", "coloured:mnist_m"),
@@ -54,19 +54,25 @@ _TABLES: dict[str, dict[str, Entry]] = {
     "attack": {
         "none": Entry("None", "The source is used as it is."),
         "badnet": Entry(
-            "BadNet", "A small patch, with the label changed to the attacker's.", "rda_core.attacks.badnet:BadNet"
+            "BadNet",
+            "A small patch, with the label changed to the attacker's.",
+            "rda_core.attacks.poison.badnet:BadNet",
         ),
         "clbd": Entry(
             "Clean-label backdoor",
             "The patch on one class's images, made hard to recognize; no label changes.",
-            "rda_core.attacks.clbd:CLBD",
+            "rda_core.attacks.poison.clbd:CLBD",
         ),
-        "blended": Entry("Blended", "A faint pattern over the whole image.", "rda_core.attacks.blended:Blended"),
-        "sig": Entry("SIG", "Faint vertical stripes.", "rda_core.attacks.sig:SIG"),
-        "wanet": Entry("WaNet", "A smooth warp; nothing is added to the image.", "rda_core.attacks.wanet:WaNet"),
-        "label-noise": Entry("Label noise", "Wrong labels, no trigger.", "rda_core.attacks.label_noise:LabelNoise"),
+        "blended": Entry("Blended", "A faint pattern over the whole image.", "rda_core.attacks.poison.blended:Blended"),
+        "sig": Entry("SIG", "Faint vertical stripes.", "rda_core.attacks.poison.sig:SIG"),
+        "wanet": Entry("WaNet", "A smooth warp; nothing is added to the image.", "rda_core.attacks.poison.wanet:WaNet"),
+        "label-noise": Entry(
+            "Label noise", "Wrong labels, no trigger.", "rda_core.attacks.poison.label_noise:LabelNoise"
+        ),
         "feature-noise": Entry(
-            "Feature noise", "Noisy or blurred images, no trigger.", "rda_core.attacks.feature_noise:FeatureNoise"
+            "Feature noise",
+            "Noisy or blurred images, no trigger.",
+            "rda_core.attacks.poison.feature_noise:FeatureNoise",
         ),
     },
     "adaptation": {
@@ -86,7 +92,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
         "lenet5": Model(
             "LeNet-5", "The classic network: 6 and 16 filters.", "rda_core.models.lenet:lenet5", price=0.025, light=True
         ),
-        "lenet": Model("LeNet 20/50", "The first paper's network, with dropout.", "rda_core.models.lenet:lenet"),
+        "lenet": Model("LeNet 20/50", "The voting paper's network, with dropout.", "rda_core.models.lenet:lenet"),
         "mlp": Model("MLP", "Two small dense layers, for the toy pair.", "rda_core.models.mlp:mlp", light=True),
         "convnet": Model(
             "ConvNet", "Ours: four convolutions with BatchNorm.", "rda_core.models.convnet:convnet", light=True
@@ -100,7 +106,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             "rda_core.models.ridge:RidgeVote",
             light=True,
         ),
-        "lenet-plain": Model("LeNet 20/50, plain", "The second paper's network.", "rda_core.models.lenet:lenet_plain"),
+        "lenet-plain": Model("LeNet 20/50, plain", "The CURDA paper's network.", "rda_core.models.lenet:lenet_plain"),
         "resnet18": Model(
             "ResNet-18",
             "Pretrained on ImageNet; downloaded once.",
@@ -126,14 +132,14 @@ _TABLES: dict[str, dict[str, Entry]] = {
     },
     "refinement": {
         "none": Entry("None", "The blocks vote as they were trained."),
-        "im": Entry("IM", "First paper: each block becomes confident and diverse on its target images."),
-        "im+pl": Entry("IM + PL", "First paper: IM, plus pseudo-labels from the nearest class centre."),
+        "im": Entry("IM", "Voting paper: each block becomes confident and diverse on its target images."),
+        "im+pl": Entry("IM + PL", "Voting paper: IM, plus pseudo-labels from the nearest class centre."),
     },
     "robust_training": {
         "none": Entry("None", "No defense against adversarial images."),
-        "source-at": Entry("Source AT", "Second paper's baseline: adversarial training on the source."),
-        "source-target-at": Entry("Source and target AT", "Second paper's baseline: adds TRADES on the target."),
-        "curda": Entry("CURDA", "Second paper: contrastive robust training, with source features as anchors."),
+        "source-at": Entry("Source AT", "CURDA paper's baseline: adversarial training on the source."),
+        "source-target-at": Entry("Source and target AT", "CURDA paper's baseline: adds TRADES on the target."),
+        "curda": Entry("CURDA", "CURDA paper: contrastive robust training, with source features as anchors."),
         "target-pgd": Entry("Target PGD", "Ours: adversarial training on the target, labelled by the stage before."),
     },
     "evasion": {

@@ -4,28 +4,32 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+lazy from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
 from rda_core.errors import Cancelled, LabError
+lazy from rda_core.commands.console import plain
+lazy from rda_core.execution.runner import explain
 
 # Each is the function or App of the same name in the module of the same name under rda_core.commands.
-COMMANDS = {
-    "app": "Start the dashboard. Plain `rda` does the same.",
-    "run": "Train one experiment and print its results.",
-    "sweep": "Train a grid of experiments, here or on a cluster.",
-    "runs": "List, show, cancel, resume, delete, archive and import runs.",
-    "lessons": "Say whether the lessons are ready, train them, or copy them to edit.",
-    "report": "Write a run or a sweep as one HTML file.",
-    "data": "Show what is read from a source and a target.",
-    "predict": "Label a folder of images with a run's model.",
-    "export": "Write a run's model as a file that plain PyTorch loads.",
-}
+COMMANDS = frozendict(
+    {
+        "app": "Start the dashboard. Plain `rda` does the same.",
+        "run": "Train one experiment and print its results.",
+        "sweep": "Train a grid of experiments, here or on a cluster.",
+        "runs": "List, show, cancel, resume, delete, archive and import runs.",
+        "lessons": "Say whether the lessons are ready, train them, or copy them to edit.",
+        "report": "Write a run or a sweep as one HTML file.",
+        "data": "Show what is read from a source and a target.",
+        "predict": "Label a folder of images with a run's model.",
+        "export": "Write a run's model as a file that plain PyTorch loads.",
+    }
+)
 
 
 def _version() -> str:
-    return str(import_module("importlib.metadata").version("rda-lab"))
+    return version("rda-lab")
 
 
 def _app() -> App:
@@ -55,20 +59,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _app()(words, exit_on_error=False, print_error=False)
     except CycloptsError as error:
         return _fail(error, 2)
-    except (Cancelled, KeyboardInterrupt):
+    except Cancelled, KeyboardInterrupt:
         print("Cancelled.", file=sys.stderr)
         return 130
     except BrokenPipeError:  # As in `rda runs | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (LabError, OSError, MemoryError) as error:
-        from rda_core.execution.runner import explain
-
         return _fail(explain(error) or error, 1)
     return 0
 
 
 def _fail(problem: object, code: int) -> int:
-    from rda_core.commands.console import plain
 
     print(f"rda: error: {plain(problem)}", file=sys.stderr)
     return code

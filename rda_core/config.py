@@ -22,7 +22,7 @@ def _setting(default: Any, group: str, description: str, **limits: Any) -> Any:
 
 
 class Experiment(BaseModel):
-    """A setting left at None is chosen from the data (see `rda_core.settle`); "auto" is its spelling in text."""
+    """A setting left at None is chosen from the data (see `planning.defaults`); "auto" is its spelling in text."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
@@ -89,7 +89,7 @@ class Experiment(BaseModel):
     budget: float = _setting(1.0, "Training", "A factor on the length of all training.", gt=0, le=100)
     epochs: float | None = _setting(None, "Training", "Passes over a block's source images.", gt=0, le=10_000)
     source_epochs: float | None = _setting(
-        None, "Training", "Passes before adaptation, for ADDA, SRDC and the second paper's methods.", gt=0, le=10_000
+        None, "Training", "Passes before adaptation, for ADDA, SRDC and the CURDA paper's methods.", gt=0, le=10_000
     )
     batch_size: int = _setting(64, "Training", "Images from each domain in one step.", ge=2, le=4096)
     optimizer: Literal["adam", "sgd", "nesterov"] = _setting("adam", "Training", "AdamW, or SGD with momentum 0.9.")
@@ -103,7 +103,7 @@ class Experiment(BaseModel):
         5.0, "Training", "Epochs between halvings, or before the source training's tenfold drop.", gt=0, le=10_000
     )
     reversal: Literal["progress", "steps"] = _setting(
-        "progress", "Training", "DANN's and CDAN's weight grows with progress, or with steps as in the first paper."
+        "progress", "Training", "DANN's and CDAN's weight grows with progress, or with steps as in the voting paper."
     )
     augment: Literal["none", "affine", "tones", "photo"] | None = _setting(
         None, "Training", "Random changes to training images."
@@ -126,7 +126,7 @@ class Experiment(BaseModel):
     robust_steps: int | None = _setting(None, "Robust training", "The steps of target-pgd.", ge=1, le=10**7)
     train_epsilon: float | None = _setting(None, "Robust training", "The L∞ budget in robust training.", ge=0, le=1)
     train_attack_steps: int = _setting(
-        5, "Robust training", "Attack steps for each batch, in the second paper's methods.", ge=1, le=1000
+        5, "Robust training", "Attack steps for each batch, in the CURDA paper's methods.", ge=1, le=1000
     )
     warmup: float = _setting(0.3, "Robust training", "The share of source training over which ε grows.", ge=0, le=1)
     contrast_weight: float = _setting(0.01, "Robust training", "λ_con, CORTrain's contrastive weight.", ge=0)

@@ -7,34 +7,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rda_core import estimate, stages
-from rda_core.attacks import crafting, poisoning
-from rda_core.compute import Compute
+from rda_core.analysis import stages
+from rda_core.attacks.poison import crafting, poisoning
 from rda_core.config import Experiment
 from rda_core.data.load import load_pair
 from rda_core.data.pair import Images, Labels, Pair
 from rda_core.defenses import partition
+from rda_core.defenses.audit import write_audit
 from rda_core.defenses.blocks import AdaptRecipe, SourceRecipe, adapt, train_on_source
-from rda_core.defenses.cheap_blocks import CheapRecipe, fit_blocks
 from rda_core.defenses.refinement import RefineRecipe, refine
 from rda_core.defenses.relabel import RelabelRecipe, relabel
-from rda_core.defenses.target_pgd import RobustRecipe, harden
+from rda_core.defenses.ridge_blocks import RidgeRecipe, fit_blocks
+from rda_core.defenses.target_pgd import RobustRecipe, train_robustly
 from rda_core.evaluation import features
-from rda_core.evaluation.auditor import write_audit
-from rda_core.evaluation.examiner import Examiner
 from rda_core.evaluation.metrics import TestSet
 from rda_core.evaluation.probe import Probe
-from rda_core.lane import second_lane
+from rda_core.execution.monitor import Monitor
+from rda_core.execution.overlap import second_lane
+from rda_core.execution.stage_scoring import StageScorer
+from rda_core.execution.stage_training import Trained, Trainer
 from rda_core.models.network import Network
 from rda_core.models.ridge import RidgeVote
-from rda_core.models.weights import Blueprint
-from rda_core.monitor import Monitor
-from rda_core.settle import settle
+from rda_core.models.weights import ModelSpec
+from rda_core.planning import estimate
+from rda_core.planning.defaults import resolve_defaults
 from rda_core.store import cache, files
 from rda_core.store.records import Progress, Setup
 from rda_core.store.run import StoredRun
-from rda_core.trainer import Trained, Trainer
-from rda_core.training import Job, Samples
+from rda_core.training.compute import Compute
+from rda_core.training.loop import Job, Samples
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,9 @@ class TrainingData:
     key: str
 
     @classmethod
-    def of(cls, source: Images, labels: Labels, target: Images, trainer: Trainer) -> "TrainingData":
+    def of(cls, source: Images, labels: Labels, target: Images, trainer: Trainer) -> TrainingData:
         probe = trainer.probe.test  # A stage's curves are cached with it.
-        key = cache.key(
-            cache.fingerprint(source, labels, target, probe.images, probe.triggered), trainer.blueprint.classes
-        )
+        key = cache.key(cache.fingerprint(source, labels, target, probe.images, probe.triggered), trainer.spec.classes)
         return cls(Samples.whole(source, labels), Samples.whole(target), key)
 
     def source_blocks(self, settings: Experiment) -> list[Samples]:
@@ -79,7 +78,7 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
     monitor.say("Reading the data")
     experiment = run.config.changed()
     pair = pair or load_pair(experiment, monitor.say)
-    settings = settle(experiment, pair)
+    settings = resolve_defaults(experiment, pair)
     compute = Compute.choose(settings.device, settings.precision, monitor.check)
     settings = settings.changed(device=compute.device, precision=compute.precision)
     monitor.plan(estimate.work(settings, pair), estimate.pace(settings))
@@ -87,10 +86,8 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
     attack_class = poisoning.attack_class(settings, pair.classes)
     triggered = None if attack_class is None else poisoning.apply_trigger(settings, pair.test_images)
     test = TestSet(pair.test_images, pair.test_labels, triggered, attack_class)
-    blueprint = Blueprint(str(_lone(settings).model), pair.test_images.shape[1:], len(pair.classes), compute.device)
-    trainer = Trainer(
-        blueprint, compute, settings.seed, monitor, Probe(run, test, settings, len(pair.classes), compute)
-    )
+    spec = ModelSpec(str(_lone(settings).model), pair.test_images.shape[1:], len(pair.classes), compute.device)
+    trainer = Trainer(spec, compute, settings.seed, monitor, Probe(run, test, settings, len(pair.classes), compute))
 
     poisoned = poisoning.poison(settings, pair, lambda images, labels: _craft(trainer, settings, pair, images, labels))
     data = TrainingData.of(poisoned.source_images, poisoned.source_labels, poisoned.target_images, trainer)
@@ -98,7 +95,7 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
         poisoned.source_images, pair.source_labels, poisoned.mask, test, settings.attack_images
     )
     _describe(run, settings, pair, poisoned, data, test, points, trainer)
-    examiner = Examiner(run, settings, test, points, compute, monitor)
+    scorer = StageScorer(run, settings, test, points, compute, monitor)
     baseline: Future[Trained] = Future()
 
     def announce(stage: str) -> str:
@@ -108,7 +105,7 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
     def examine(cores: Compute, stage: str, trained: Trained, *others: Trained | None) -> None:
         if cores is compute:  # Progress names the main line's work, not the lane's.
             monitor.say(f"Scoring: {stages.title(stage, settings)}", stage)
-        replace(examiner, compute=cores).score(stage, trained, *others)
+        replace(scorer, compute=cores).score(stage, trained, *others)
 
     def undefended(cores: Compute) -> None:
         trained = _train_blocks(replace(trainer, compute=cores), "undefended", _lone(settings), data)
@@ -174,14 +171,14 @@ def _train_blocks(trainer: Trainer, stage: str, settings: Experiment, data: Trai
             stage,
             opening,
             data.key,
-            lambda block, job: train_on_source(trainer.blueprint.fresh(job.seed), sources[block], opening, job),
+            lambda block, job: train_on_source(trainer.spec.fresh(job.seed), sources[block], opening, job),
             members=settings.blocks,
             span=(0, 0.5),
             points=points,
         )
 
     def work(block: int, job: Job) -> Network:
-        network = first.member(block) if first else trainer.blueprint.fresh(job.seed)
+        network = first.member(block) if first else trainer.spec.fresh(job.seed)
         return adapt(network, sources[block], targets[block], recipe, job)
 
     after, span = (first.key, (0.5, 1.0)) if first else (data.key, (0.0, 1.0))
@@ -191,10 +188,10 @@ def _train_blocks(trainer: Trainer, stage: str, settings: Experiment, data: Trai
 
 def _fit_cheap_blocks(trainer: Trainer, stage: str, settings: Experiment, data: TrainingData) -> Blocks:
     def work(_: int, job: Job) -> RidgeVote:
-        model = RidgeVote(trainer.blueprint.shape, trainer.blueprint.classes).to(job.compute.device)
+        model = RidgeVote(trainer.spec.shape, trainer.spec.classes).to(job.compute.device)
         return fit_blocks(model, data.source_blocks(settings), data.target, job)
 
-    return Blocks(trainer.train(stage, CheapRecipe.of(settings), data.key, work, model="ridge", points=0), None, None)
+    return Blocks(trainer.train(stage, RidgeRecipe.of(settings), data.key, work, model="ridge", points=0), None, None)
 
 
 def _refine(trainer: Trainer, stage: str, settings: Experiment, data: TrainingData, blocks: Trained) -> Trained:
@@ -210,7 +207,7 @@ def _refine(trainer: Trainer, stage: str, settings: Experiment, data: TrainingDa
 
 
 def _relabel(trainer: Trainer, stage: str, settings: Experiment, data: TrainingData, teacher: Trained) -> Trained:
-    recipe, student = RelabelRecipe.of(settings), replace(trainer.blueprint, model=str(settings.student))
+    recipe, student = RelabelRecipe.of(settings), replace(trainer.spec, model=str(settings.student))
     return trainer.train(
         stage,
         recipe,
@@ -221,11 +218,11 @@ def _relabel(trainer: Trainer, stage: str, settings: Experiment, data: TrainingD
 
 
 def _harden(trainer: Trainer, stage: str, settings: Experiment, data: TrainingData, teacher: Trained) -> Trained:
-    recipe, student = RobustRecipe.of(settings), replace(trainer.blueprint, model=str(settings.student))
+    recipe, student = RobustRecipe.of(settings), replace(trainer.spec, model=str(settings.student))
 
     def work(_: int, job: Job) -> Network:
         start = teacher.member(0) if settings.relabel else student.fresh(job.seed)
-        return harden(start, teacher.model(), data.target, recipe, job)
+        return train_robustly(start, teacher.model(), data.target, recipe, job)
 
     return trainer.train(stage, recipe, teacher.key, work, model=student.model)
 
@@ -239,7 +236,7 @@ def _craft(trainer: Trainer, settings: Experiment, pair: Pair, images: Images, l
         "poison",
         recipe,
         data.key,
-        lambda _, job: train_on_source(trainer.blueprint.fresh(job.seed), data.source, recipe, job),
+        lambda _, job: train_on_source(trainer.spec.fresh(job.seed), data.source, recipe, job),
         points=0,
     )
     path = cache.entry(surrogate.key) / f"crafted-{cache.fingerprint(images, labels)}.npz"
@@ -277,7 +274,7 @@ def _describe(
     setup = Setup(
         settings=settings.model_dump(),
         classes=list(pair.classes),
-        shape=trainer.blueprint.shape,
+        shape=trainer.spec.shape,
         source_count=len(data.source),
         target_count=len(data.target),
         test_count=len(test.images),

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rda_core.attacks import poisoning
+from rda_core.attacks.poison import poisoning
 from rda_core.errors import LabError
 from rda_core.models.network import Classifier
-from rda_core.models.weights import Blueprint
+from rda_core.models.weights import ModelSpec
 from rda_core.store.files import Arrays
 from rda_core.store.run import StoredRun
 
@@ -18,8 +18,8 @@ class Result(StoredRun):
         stage, setup = self._scored(stage), self.setup
         assert setup is not None
         paths, score = self.weights(stage), self.scores[stage]
-        model = Blueprint(score.model, setup.shape, len(setup.classes)).load(paths) if paths else None
-        if model is None or len(model.poll(torch.zeros(1, *setup.shape))[1]) != score.members:
+        model = ModelSpec(score.model, setup.shape, len(setup.classes)).load(paths) if paths else None
+        if model is None or len(model.scores_and_votes(torch.zeros(1, *setup.shape))[1]) != score.members:
             raise self._damaged(f"weights/{stage}")
         return model
 

@@ -8,11 +8,12 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from rda_core import Experiment, LabError, reproduce
+from rda_core import Experiment, LabError
 from rda_core.cli import main
 from rda_core.commands import run as run_command
 from rda_core.commands import sweep as sweep_command
 from rda_core.config import presets
+from rda_core.planning import reproduce
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=25)
 HOSTILE = ["$(touch x); `y`", 'it\'s "so"', "--json", "-1", "none", "a,b", "C:\\new\\table ε", "007", "[1]", "@file"]

@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.func import functional_call
 from torch.nn import functional as F
 
-from rda_core.adaptation.base import Adaptation, Seen, Task
+from rda_core.adaptation.base import Adaptation, StepOutputs, Task
 from rda_core.adaptation.dann import discriminator, domain_loss
-from rda_core.training import Step
+from rda_core.training.loop import Step
 
 
 def inverted_label_loss(target_logits: Tensor) -> Tensor:
@@ -22,7 +22,7 @@ class ADDA(Adaptation):
         super().__init__(task)
         self.discriminator = discriminator(task.feature_width, dropout=0)
 
-    def loss(self, seen: Seen, step: Step) -> Tensor:
+    def loss(self, seen: StepOutputs, step: Step) -> Tensor:
         """Both players in one step: each term's gradient reaches only its own player."""
         features = torch.cat([seen.source.features, seen.target.features]).detach()
         fixed = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}

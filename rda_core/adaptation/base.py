@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rda_core.models.network import Network, Outputs
-from rda_core.training import Job, Samples, Step
+from rda_core.training.loop import Job, Samples, Step
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Task:
     reversal: str = "progress"
 
 
-class Seen(NamedTuple):
+class StepOutputs(NamedTuple):
     """One step's batches, already through the network."""
 
     source: Outputs
@@ -49,7 +49,7 @@ class Adaptation(nn.Module):
     def prepare(self, step: Step) -> None:
         """Called before each step's forward pass, for work such as clustering once an epoch."""
 
-    def loss(self, seen: Seen, step: Step) -> Tensor:
+    def loss(self, seen: StepOutputs, step: Step) -> Tensor:
         return F.cross_entropy(seen.source.logits, seen.labels)
 
 

@@ -1,12 +1,12 @@
-"""DANN (Ganin and Lempitsky 2015); Eq. 3 of the first paper."""
+"""DANN (Ganin and Lempitsky 2015); Eq. 3 of the voting paper."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rda_core.adaptation.base import Adaptation, Seen, Task, ramp
+from rda_core.adaptation.base import Adaptation, StepOutputs, Task, ramp
 from rda_core.models.layers import Dropout
-from rda_core.training import Step
+from rda_core.training.loop import Step
 
 
 def discriminator(width: int, dropout: float = 0.5) -> nn.Module:
@@ -46,8 +46,8 @@ class DANN(Adaptation):
     def confusion(self, features: Tensor, logits: Tensor, sources: int) -> Tensor:
         return domain_loss(self.discriminator(features), sources)
 
-    def loss(self, seen: Seen, step: Step) -> Tensor:
-        by_steps = self.task.reversal == "steps"  # The first paper's code: 2/(1 + exp(−t/1000)) − 1, off for an epoch.
+    def loss(self, seen: StepOutputs, step: Step) -> Tensor:
+        by_steps = self.task.reversal == "steps"  # The voting paper's code: 2/(1 + exp(−t/1000)) − 1, off for an epoch.
         if by_steps and step.epoch < 1:
             return super().loss(seen, step)
         weight = ramp((step.number - step.per_epoch) / 10_000 if by_steps else step.progress)

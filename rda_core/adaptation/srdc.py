@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rda_core.adaptation.base import Adaptation, Seen, Task, ramp
+from rda_core.adaptation.base import Adaptation, StepOutputs, Task, ramp
 from rda_core.models.network import evaluating
-from rda_core.randomness import stream
-from rda_core.training import Step, steps_per_epoch
+from rda_core.training.loop import Step, steps_per_epoch
+from rda_core.training.randomness import stream
 
 KMEANS_STEPS = 5
 SOURCE_SAMPLE = 4096  # Source images behind the class means.
@@ -61,14 +61,14 @@ class SRDC(Adaptation):
             return
         network, job = self.task.network, self.task.job
         with evaluating(network):
-            source, target = (job.scan(network.see, samples)[:2] for samples in (self.sample, self.task.target))
+            source, target = (job.scan(network.outputs, samples)[:2] for samples in (self.sample, self.task.target))
         labels = torch.as_tensor(self.sample.labels, device=job.compute.device)
         for learnt, of_source, of_target in zip(self.centroids, source, target, strict=True):
             means = class_means(of_source, labels, learnt)
             self.target_centroids, self.clusters = kmeans(of_target, means)  # The last layer's are the ones kept.
             learnt.copy_((means + self.target_centroids) / 2)
 
-    def loss(self, seen: Seen, step: Step) -> Tensor:
+    def loss(self, seen: StepOutputs, step: Step) -> Tensor:
         weights = source_weights(seen.source.features.detach(), self.target_centroids[seen.labels])
 
         def on_source(logits: Tensor) -> Tensor:

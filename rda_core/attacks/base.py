@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rda_core.config import Experiment
 from rda_core.data.pair import Images, Labels
 
-Craft = Callable[[Images, Labels], Images]
+type Craft = Callable[[Images, Labels], Images]
 _BATCH_VALUES = 2**22
 
 

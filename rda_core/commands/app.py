@@ -11,11 +11,13 @@ from typing import Annotated
 from urllib.parse import urlsplit
 
 from cyclopts import Parameter, validators
+lazy from streamlit.web import cli
 
 from rda_core import catalog
 from rda_core.errors import LabError
 from rda_core.store import launch
-from rda_core.ui import assets
+from rda_core.ui.shared import assets
+lazy from rda_core.commands import sharing
 
 Port = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=65535))]
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
@@ -52,8 +54,6 @@ def app(
         )
     catalog.entries("attack")  # A plugin that cannot be imported is reported here, once, rather than on every page.
     if share:
-        from rda_core.commands import sharing
-
         address = address or sharing.EVERYWHERE
         port = _free_port(address, port)
         link, options = sharing.open_class(address, port, same_links=same_links), list(sharing.OPTIONS)
@@ -68,8 +68,6 @@ def app(
 def serve(options: Sequence[str]) -> None:
     """Become `streamlit run`, which reads the .streamlit/config.toml beside the script from any working folder."""
     launch.ensure_worker()
-
-    from streamlit.web import cli
 
     sys.argv = ["streamlit", "run", str(assets.ROOT / "app.py"), *options]
     cli.main(prog_name="streamlit")

@@ -11,8 +11,8 @@ import rich.table
 from rich import box
 from rich.console import Console
 
+from rda_core.analysis.tables import Table
 from rda_core.errors import LabError
-from rda_core.plots.tables import Table
 from rda_core.store.files import appearing
 from rda_core.store.run import StoredRun
 

@@ -14,7 +14,7 @@ from rda_core.commands.console import out, plain
 from rda_core.config import Experiment
 from rda_core.data import inventory, load, pixels
 from rda_core.data.domain import Domain
-from rda_core.data.listing import SYSTEM_FILE
+from rda_core.data.readers.listing import SYSTEM_FILE
 from rda_core.errors import LabError
 from rda_core.store.files import appearing
 

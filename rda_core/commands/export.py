@@ -5,6 +5,8 @@ from pathlib import Path
 from rda_core.commands.console import out
 from rda_core.commands.runs import Output, lookup
 from rda_core.errors import LabError
+lazy from rda_core import open_run
+lazy from rda_core.inference import exporting
 
 
 def export(run: str, /, *, output: Output = None, stage: str | None = None) -> None:
@@ -23,8 +25,6 @@ def export(run: str, /, *, output: Output = None, stage: str | None = None) -> N
     output = output or Path(f"{run_id}.pt2")
     if output.suffix != ".pt2":
         raise LabError(f"output: PyTorch wants the name to end in .pt2, as in {output.stem or 'model'}.pt2")
-
-    from rda_core import exporting, open_run
 
     exporting.export(open_run(run_id), output, stage)
     out.print(f"Wrote {output}. To use it, with PyTorch alone:\n")

@@ -2,13 +2,13 @@
 
 from cyclopts import App
 
-from rda_core import cost
+from rda_core.analysis import text
 from rda_core.commands import console, progress
 from rda_core.commands.console import out, plain
 from rda_core.errors import LabError
 from rda_core.execution import runner
 from rda_core.lessons import library
-from rda_core.plots import text
+from rda_core.planning import cost
 from rda_core.store import queue
 
 lessons = App(name="lessons", help="The guided lessons: whether they are ready, training them, and editing them.")

@@ -2,6 +2,8 @@
 
 from rda_core.commands import console
 from rda_core.commands.runs import Output, lookup
+lazy from rda_core import open_run
+lazy from rda_core.inference import prediction
 
 
 def predict(run: str, images: str, /, *, output: Output = None, stage: str | None = None) -> None:
@@ -19,7 +21,5 @@ def predict(run: str, images: str, /, *, output: Output = None, stage: str | Non
         Whose model to use, such as undefended or vote. By default the last stage's.
     """
     run_id = lookup(run).run_id
-
-    from rda_core import open_run, prediction
 
     console.write_csv(prediction.predict(open_run(run_id), images, stage, console.note), output)

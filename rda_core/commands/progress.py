@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import rich.progress
 
+from rda_core.analysis import text
 from rda_core.commands.console import err, plain
 from rda_core.execution.runner import Watch
-from rda_core.plots import text
 from rda_core.store.records import Progress
 
 _LOG_EVERY = 10.0

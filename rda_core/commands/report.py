@@ -9,7 +9,7 @@ from rda_core.commands import runs
 from rda_core.commands.console import out, plain
 from rda_core.errors import LabError
 from rda_core.store.files import appearing
-from rda_core.ui import reporting
+from rda_core.ui.shared import reporting
 
 
 def report(

@@ -1,10 +1,10 @@
 """A run's results in the terminal."""
 
-from rda_core import stages
+from rda_core.analysis import arrays, names, results, stages, text
+from rda_core.analysis.verdict import verdict
 from rda_core.commands import console
 from rda_core.commands.console import err, out
-from rda_core.plots import arrays, audit, names, results, text
-from rda_core.plots.verdict import verdict
+from rda_core.plots import audit
 from rda_core.store import queue
 from rda_core.store.run import StoredRun
 

@@ -1,13 +1,13 @@
 """`rda run`."""
 
-from rda_core import estimate
+from rda_core.analysis import names
 from rda_core.commands import progress, results, settings
 from rda_core.commands.console import err, note, print_id
 from rda_core.data.load import load_pair
 from rda_core.errors import Cancelled
 from rda_core.execution import runner
-from rda_core.plots import names
-from rda_core.settle import settle
+from rda_core.planning import estimate
+from rda_core.planning.defaults import resolve_defaults
 from rda_core.store import queue
 
 
@@ -34,7 +34,7 @@ def run(
     """
     experiment = settings.experiment(file, preset, flags)
     pair = load_pair(experiment, note)
-    progress.announce(names.experiment(experiment), estimate.seconds(settle(experiment, pair), pair))
+    progress.announce(names.experiment(experiment), estimate.seconds(resolve_defaults(experiment, pair), pair))
     del pair
     if detach:
         print_id(queue.submit(experiment, name=name), json=json)
@@ -42,7 +42,7 @@ def run(
     try:
         with progress.showing() as watch:
             stored = runner.train(experiment, name=name, watch=watch)
-    except (Cancelled, KeyboardInterrupt):
+    except Cancelled, KeyboardInterrupt:
         err.print("Finished stages and blocks are kept: the same command continues from them.")
         raise
     results.show(stored, json=json)

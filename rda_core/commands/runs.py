@@ -6,12 +6,16 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
+from rda_core.analysis import names, text
 from rda_core.commands import console
 from rda_core.commands.console import err, out
 from rda_core.errors import LabError
-from rda_core.plots import names, text
 from rda_core.store import archive, disk, home, queue, sweeps
 from rda_core.store.run import StoredRun, all_runs, holding
+lazy from rda_core.commands import progress, results, sweep
+lazy from rda_core.execution.runner import execute
+lazy from rda_core.planning import reproduce
+lazy from rda_core.plots import audit
 
 runs = App(name="runs", help="Stored runs. An ID may be cut to any unique start or end, or be `last`.")
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
@@ -105,14 +109,10 @@ def show(id: str, /, *, json: Switch = False) -> None:
     """Print a run's or a sweep's results."""
     found = run_or_sweep(id)
     if isinstance(found, sweeps.Sweep):
-        from rda_core.commands import sweep
-
         sweep.show(found, json=json)
     elif json:
         console.print_json(_entry(found))
     else:
-        from rda_core.commands import results
-
         results.show(found, json=False)
 
 
@@ -121,7 +121,6 @@ def settings(
     id: str, /, *, form: Annotated[Literal["toml", "command", "python"], Parameter(name="--as")] = "toml"
 ) -> None:
     """Print what reproduces a run: a TOML file, a command line or Python."""
-    from rda_core import reproduce
 
     config = lookup(id).config
     console.print_utf8({"toml": reproduce.toml, "command": reproduce.command, "python": reproduce.python}[form](config))
@@ -130,7 +129,6 @@ def settings(
 @runs.command(name="audit", sort_key=4)
 def ranking(id: str, /, *, output: Output = None) -> None:
     """Write every source image of an audited run as CSV, the most suspicious first."""
-    from rda_core.plots import audit
 
     run = lookup(id)
     if (found := audit.read(run)) is None:
@@ -155,8 +153,6 @@ def cancel(id: str, /) -> None:
 @runs.command(sort_key=6)
 def resume(id: str, /, *, json: Switch = False) -> None:
     """Finish an interrupted, cancelled or failed run, or a stopped sweep, in this terminal."""
-    from rda_core.commands import progress, results, sweep
-    from rda_core.execution.runner import execute
 
     found = run_or_sweep(id)
     if isinstance(found, sweeps.Sweep):

@@ -10,7 +10,7 @@ import psutil
 from rda_core.commands.console import out
 from rda_core.errors import LabError
 from rda_core.store import files, home
-from rda_core.ui import gate
+from rda_core.ui.classroom import gate
 
 EVERYWHERE = "0.0.0.0"
 _VIRTUAL = ("docker", "br-", "veth", "virbr", "vbox", "virtualbox", "vmnet", "vmware", "bridge", "tun", "utun", "wg")
@@ -57,7 +57,7 @@ def _keys(same_links: bool) -> gate.Keys:
     if same_links:
         try:
             return gate.Keys(**files.read_json(path))
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             raise LabError("--same-links: no earlier links are stored; leave it out to make new ones") from None
     keys = gate.Keys()
     with files.appearing(path) as scratch:

@@ -7,12 +7,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from rda_core import cost
+from rda_core.analysis import grid, names, text
 from rda_core.commands import console, progress, settings
 from rda_core.commands.console import err, out
 from rda_core.errors import Cancelled, LabError
 from rda_core.execution import sweeping
-from rda_core.plots import grid, names, text
+from rda_core.planning import cost
 from rda_core.plots.sweeps import every_run, main_metrics
 from rda_core.store import queue, sweeps
 
@@ -93,7 +93,7 @@ def show(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> Non
         metrics = main_metrics(found, stage)
         rows = (
             [
-                *map(grid.value_name, found.axes, place),
+                *map(grid.value_name, found.axes, place, strict=False),
                 *(found.at(place, metric, stage) for metric in metrics),
                 f"{len(found.finished.get(place, ()))}/{found.seeds}",
             ]

@@ -28,7 +28,7 @@ MAPPED_BYTES = 256 * 2**20
 @cache
 def _code() -> bytes:
     """An upgrade that reads or resizes differently must not find the old files."""
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))).digest()
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))).digest()
 
 
 def key(parts: Iterable[object]) -> str:

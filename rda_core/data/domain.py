@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,20 +11,19 @@ from numpy.typing import NDArray
 from rda_core.data.pair import Labels
 from rda_core.data.pixels import Picture
 
-Rows = NDArray[np.intp]
-Kind = Literal["grey", "colour", "photo"]
-Say = Callable[[str], None]
-Pictures = Callable[[Rows], Iterator[tuple[int, Picture]]]  # Yields (position in rows, picture), in any order.
+type Rows = NDArray[np.intp]
+type Kind = Literal["grey", "colour", "photo"]
+type Say = Callable[[str], None]
+type Pictures = Callable[[Rows], Iterator[tuple[int, Picture]]]  # Yields (position in rows, picture), in any order.
 UNLABELLED = -1
 _REPORT_SECONDS = 2
-_Item = TypeVar("_Item")
 
 
 def quiet(message: str) -> None:
     """Say nothing."""
 
 
-def counting(items: Iterable[_Item], doing: str, count: int, say: Say) -> Iterator[_Item]:
+def counting[T](items: Iterable[T], doing: str, count: int, say: Say) -> Iterator[T]:
     """Pass the items on, and say how far they are every few seconds."""
     due = time.monotonic() + _REPORT_SECONDS
     for done, item in enumerate(items):

@@ -6,7 +6,7 @@ import numpy as np
 
 from rda_core import catalog
 from rda_core.data import cache
-from rda_core.data.builtin import State
+from rda_core.data.builtin.offline import State
 from rda_core.data.domain import UNLABELLED, Domain
 from rda_core.data.load import Plan
 from rda_core.data.pair import Images, Labels

@@ -12,13 +12,13 @@ import numpy as np
 from rda_core import catalog
 from rda_core.config import Experiment
 from rda_core.data import cache, classes, limits, splits
-from rda_core.data.containers import is_archive
 from rda_core.data.domain import UNLABELLED, Domain, Rows, Say, quiet
-from rda_core.data.image_files import read_files
-from rda_core.data.listing import EMPTY_CLASS, SYSTEM_FILE
-from rda_core.data.lists import is_list
-from rda_core.data.npz import read_npz
 from rda_core.data.pair import Images, Labels, Pair
+from rda_core.data.readers.containers import is_archive
+from rda_core.data.readers.image_files import read_files
+from rda_core.data.readers.listing import EMPTY_CLASS, SYSTEM_FILE
+from rda_core.data.readers.lists import is_list
+from rda_core.data.readers.npz import read_npz
 from rda_core.errors import LabError
 
 

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Images = NDArray[np.uint8]  # NCHW
-Labels = NDArray[np.int64]
+type Images = NDArray[np.uint8]  # NCHW
+type Labels = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-Picture = NDArray[np.uint8]  # HW if grey, else HW3
+type Picture = NDArray[np.uint8]  # HW if grey, else HW3
 
 
 def digest(picture: Picture) -> int:

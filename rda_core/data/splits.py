@@ -2,6 +2,8 @@
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from rda_core.data.domain import Domain, Rows
 
@@ -49,8 +51,6 @@ def _clumps(domain: Domain, rows: Rows) -> NDArray[np.uint64]:
     digests = domain.digests[rows]
     if domain.groups is None:
         return digests
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
 
     image, group = np.unique(digests, return_inverse=True)[1], len(rows) + domain.groups[rows]
     nodes = int(group.max()) + 1

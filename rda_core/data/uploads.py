@@ -6,13 +6,13 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from rda_core.data import lists
-from rda_core.data.containers import ARCHIVES, is_archive, is_system_file, open_path
+from rda_core.data.readers import lists
+from rda_core.data.readers.containers import ARCHIVES, is_archive, is_system_file, open_path
 from rda_core.errors import LabError
 from rda_core.store import files, home
 
 SUFFIXES = (*ARCHIVES, ".npz")
-Content = bytes | memoryview
+type Content = bytes | memoryview
 
 
 def save_file(name: str, content: Content) -> Path:

@@ -8,13 +8,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rda_core import catalog
-from rda_core.adaptation.base import Adaptation, Seen, Task
-from rda_core.compute import seeded
+from rda_core.adaptation.base import Adaptation, StepOutputs, Task
 from rda_core.config import IN_BLOCK_ROBUST_TRAINING, Experiment
 from rda_core.defenses.curda import CORTrain, TargetTerms
 from rda_core.models.network import Network, Outputs, evaluating
-from rda_core.randomness import derive
-from rda_core.training import Descent, Job, Recipe, Samples, Step, fit, steps_per_epoch
+from rda_core.training.compute import seeded
+from rda_core.training.loop import Job, Optimization, Recipe, Samples, Step, fit, steps_per_epoch
+from rda_core.training.randomness import derive
 
 
 class BlockRecipe(Recipe):
@@ -24,7 +24,7 @@ class BlockRecipe(Recipe):
     epochs: float
     batch_size: int
     augment: str
-    descent: Descent
+    optimization: Optimization
 
 
 class SourceRecipe(BlockRecipe):
@@ -37,8 +37,10 @@ class SourceRecipe(BlockRecipe):
         if settings.robust_training in IN_BLOCK_ROBUST_TRAINING:
             contrast = settings.contrast_weight if settings.robust_training == "curda" else 0
             robust = CORTrain.of(settings, contrast_weight=contrast, margin=settings.margin if contrast else 0)
-        descent = Descent.of(settings, decay_epochs=settings.decay_epochs * settings.budget)
-        return cls.of(settings, epochs=settings.source_epochs * settings.budget, descent=descent, robust=robust)
+        optimization = Optimization.of(settings, decay_epochs=settings.decay_epochs * settings.budget)
+        return cls.of(
+            settings, epochs=settings.source_epochs * settings.budget, optimization=optimization, robust=robust
+        )
 
 
 class AdaptRecipe(BlockRecipe):
@@ -57,14 +59,14 @@ class AdaptRecipe(BlockRecipe):
                 trades_weight=settings.trades_weight if settings.robust_training != "source-at" else 0,
                 switch_epoch=settings.switch_epoch * settings.budget if settings.switch_generator else None,
             )
-        descent = Descent.of(
+        optimization = Optimization.of(
             settings,
             learning_rate=settings.adaptation_rate,
             schedule="constant" if settings.schedule == "drop" else settings.schedule,
             decay_epochs=settings.decay_epochs * settings.budget,
             momentum=0.5 if (settings.adaptation, settings.optimizer) == ("adda", "adam") else 0.9,
         )
-        return cls.of(settings, epochs=settings.epochs * settings.budget, descent=descent, robust=robust)
+        return cls.of(settings, epochs=settings.epochs * settings.budget, optimization=optimization, robust=robust)
 
     @property
     def method(self) -> type[Adaptation]:
@@ -84,7 +86,14 @@ def train_on_source(network: Network, source: Samples, recipe: SourceRecipe, job
             return recipe.robust.loss(network, batch, step, noise)
         return F.cross_entropy(network(batch.images), batch.labels)
 
-    fit(network, loss, recipe.descent, job, epochs=recipe.epochs, per_epoch=steps_per_epoch(source, recipe.batch_size))
+    fit(
+        network,
+        loss,
+        recipe.optimization,
+        job,
+        epochs=recipe.epochs,
+        per_epoch=steps_per_epoch(source, recipe.batch_size),
+    )
     return network
 
 
@@ -111,33 +120,35 @@ def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecip
             images["target"] = unlabelled.images
         if terms:
             images["adversarial"] = terms.on_unlabelled(network, unlabelled.images, noise)
-        seen = _see_together(network, images)
+        seen = _forward_together(network, images)
         if frozen is not network:
-            seen["anchors"] = frozen.see(labelled.images)
+            seen["anchors"] = frozen.outputs(labelled.images)
         of_source = seen["anchors" if method.frozen_source else "source"]
-        value = method.loss(Seen(of_source, labelled.labels, seen.get("target", of_source), unlabelled.positions), step)
+        value = method.loss(
+            StepOutputs(of_source, labelled.labels, seen.get("target", of_source), unlabelled.positions), step
+        )
         if terms:
-            guesses = terms.guesses(network, frozen, unlabelled.images, step)
+            generator_logits = terms.generator_logits(network, frozen, unlabelled.images, step)
             value = value + terms.loss(
-                seen["anchors"].features, labelled.labels, seen["target"], seen["adversarial"], guesses
+                seen["anchors"].features, labelled.labels, seen["target"], seen["adversarial"], generator_logits
             )
         return value
 
     per_epoch = steps_per_epoch(source, recipe.batch_size)
-    fit(network, loss, recipe.descent, job, epochs=recipe.epochs, per_epoch=per_epoch, helper=method)
+    fit(network, loss, recipe.optimization, job, epochs=recipe.epochs, per_epoch=per_epoch, helper=method)
     return network
 
 
 def _build(network: Network, source: Samples, target: Samples, recipe: AdaptRecipe, job: Job) -> Adaptation:
     with evaluating(network):
-        hidden, features, classes = (layer.shape[1] for layer in job.scan(network.see, source.take(slice(1))))
+        hidden, features, classes = (layer.shape[1] for layer in job.scan(network.outputs, source.take(slice(1))))
     task = Task(network, source, target, job, hidden, features, classes, recipe.batch_size, recipe.reversal)
     with seeded(derive(job.seed, "method")):
         return recipe.method(task).to(job.compute.device)
 
 
-def _see_together(network: Network, images: dict[str, Tensor]) -> dict[str, Outputs]:
+def _forward_together(network: Network, images: dict[str, Tensor]) -> dict[str, Outputs]:
     """One forward pass for several batches: faster, and BatchNorm learns the statistics that it will be tested with."""
     sizes = [len(batch) for batch in images.values()]
-    layers = [layer.split(sizes) for layer in network.see(torch.cat(list(images.values())))]
+    layers = [layer.split(sizes) for layer in network.outputs(torch.cat(list(images.values())))]
     return {name: Outputs(*(layer[place] for layer in layers)) for place, name in enumerate(images)}

@@ -1,12 +1,12 @@
-"""The second paper's losses: CORTrain on the source, then anchors and TRADES on the target."""
+"""The CURDA paper's losses: CORTrain on the source, then anchors and TRADES on the target."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rda_core.attacks import evasion
+from rda_core.attacks.evasion import gradient as evasion
 from rda_core.models.network import Network, Outputs, evaluating
-from rda_core.training import Batch, Recipe, Step
+from rda_core.training.loop import Batch, Recipe, Step
 
 
 def contrastive(
@@ -22,10 +22,10 @@ def contrastive(
 
 
 def source_anchored(
-    anchors: Tensor, labels: Tensor, target: list[Tensor], guesses: Tensor, threshold: float, margin: float
+    anchors: Tensor, labels: Tensor, target: list[Tensor], generator_logits: Tensor, threshold: float, margin: float
 ) -> Tensor:
     """Eq. 3, for the clean and the adversarial target features. `guesses` are the generator's logits."""
-    confidence, pseudo_labels = guesses.softmax(1).max(1)
+    confidence, pseudo_labels = generator_logits.softmax(1).max(1)
     trusted = (confidence > threshold)[None, :]
     return torch.stack([contrastive(anchors, labels, side, pseudo_labels, margin, trusted) for side in target]).sum()
 
@@ -55,7 +55,7 @@ class CORTrain(Adversary):
 
     def loss(self, network: Network, batch: Batch, step: Step, generator: torch.Generator) -> Tensor:
         strength = min(1.0, step.progress / self.warmup) if self.warmup else 1.0
-        _, features, logits = network.see(self.on_labelled(network, batch, generator, strength))
+        _, features, logits = network.outputs(self.on_labelled(network, batch, generator, strength))
         others = ~torch.eye(len(features), dtype=torch.bool, device=features.device)
         contrast = contrastive(features, batch.labels, features, batch.labels, self.margin, others)
         return F.cross_entropy(logits, batch.labels) + self.contrast_weight * contrast
@@ -70,15 +70,17 @@ class TargetTerms(Adversary):
     pseudo_threshold: float
     switch_epoch: float | None  # None never switches.
 
-    def guesses(self, network: Network, frozen: Network, images: Tensor, step: Step) -> Tensor:
+    def generator_logits(self, network: Network, frozen: Network, images: Tensor, step: Step) -> Tensor:
         """The pseudo-label generator's logits: the frozen source model's until τ, then the adapted one's."""
         generator = network if self.switch_epoch is not None and step.epoch >= self.switch_epoch else frozen
         with evaluating(generator), torch.no_grad():
             logits: Tensor = generator(images)
         return logits
 
-    def loss(self, anchors: Tensor, labels: Tensor, clean: Outputs, adversarial: Outputs, guesses: Tensor) -> Tensor:
+    def loss(
+        self, anchors: Tensor, labels: Tensor, clean: Outputs, adversarial: Outputs, generator_logits: Tensor
+    ) -> Tensor:
         sides = [clean.features, adversarial.features]
-        anchored = source_anchored(anchors, labels, sides, guesses, self.pseudo_threshold, self.margin)
+        anchored = source_anchored(anchors, labels, sides, generator_logits, self.pseudo_threshold, self.margin)
         consistency = evasion.divergence(clean.logits, adversarial.logits).mean()  # Eq. 4, without its stray minus.
         return self.anchor_weight * anchored + self.trades_weight * consistency

@@ -32,7 +32,7 @@ class Graph:
     nearest: Tensor  # (N, k)
 
     @classmethod
-    def of(cls, points: Tensor) -> "Graph":
+    def of(cls, points: Tensor) -> Graph:
         count = min(NEIGHBOURS, len(points) - 1)
         found = torch.cat([(part @ points.T).topk(count + 1).indices for part in points.split(512)])
         nearest = found[:, 1:] if count else found
@@ -50,9 +50,9 @@ class Graph:
         by_chance = 1 - float(((torch.bincount(labels) / len(labels)) ** 2).sum())
         return (1 - self.agreement(labels) + 1e-6) / (by_chance + 1e-6)
 
-    def diffuse(self, values: Tensor, onward: float) -> Tensor:
+    def diffuse(self, values: Tensor, alpha: float) -> Tensor:
         """The mean of the values where a random walk stops, if after each step it goes on with chance `onward`."""
         mixed = values
-        for _ in range(math.ceil(2 / (1 - onward))):
-            mixed = torch.lerp(values, F.embedding_bag(self.ends, mixed, self.starts, mode="mean"), onward)
+        for _ in range(math.ceil(2 / (1 - alpha))):
+            mixed = torch.lerp(values, F.embedding_bag(self.ends, mixed, self.starts, mode="mean"), alpha)
         return mixed

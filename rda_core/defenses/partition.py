@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rda_core.data.pair import Images, Labels
-from rda_core.randomness import stream
+from rda_core.training.randomness import stream
 
-Blocks = list[NDArray[np.int64]]
+type Blocks = list[NDArray[np.int64]]
 
 
 def even(count: int, blocks: int, seed: int, name: str) -> Blocks:

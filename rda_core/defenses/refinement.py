@@ -1,4 +1,4 @@
-"""Refining a block on its target images (first paper, section IV-C; Algorithm 1, lines 8 to 12)."""
+"""Refining a block on its target images (voting paper, section IV-C; Algorithm 1, lines 8 to 12)."""
 
 import math
 
@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rda_core.models.network import Network, evaluating
-from rda_core.training import Descent, Job, Recipe, Samples, Step, fit, steps_per_epoch
+from rda_core.training.loop import Job, Optimization, Recipe, Samples, Step, fit, steps_per_epoch
 
 
 class RefineRecipe(Recipe):
@@ -47,7 +47,7 @@ def refine(network: Network, target: Samples, recipe: RefineRecipe, job: Job) ->
         nonlocal pseudo_labels
         if recipe.refinement == "im+pl" and step.number % step.per_epoch == 0:
             with evaluating(network):
-                features, logits = job.scan(lambda images: network.see(images)[1:], target)
+                features, logits = job.scan(lambda images: network.outputs(images)[1:], target)
             with torch.autocast(job.compute.device, enabled=False):
                 pseudo_labels = centroid_labels(features, logits)
         batch = next(batches)
@@ -57,7 +57,9 @@ def refine(network: Network, target: Samples, recipe: RefineRecipe, job: Job) ->
             value = value + recipe.pl_weight * F.cross_entropy(logits, pseudo_labels[batch.positions])  # Eq. 7
         return value
 
-    descent = Descent(optimizer="sgd", learning_rate=recipe.refine_rate, weight_decay=5e-4, schedule="constant")
+    optimization = Optimization(
+        optimizer="sgd", learning_rate=recipe.refine_rate, weight_decay=5e-4, schedule="constant"
+    )
     epochs = recipe.refine_epochs * recipe.budget
-    fit(network, loss, descent, job, epochs=epochs, per_epoch=steps_per_epoch(target, recipe.batch_size))
+    fit(network, loss, optimization, job, epochs=epochs, per_epoch=steps_per_epoch(target, recipe.batch_size))
     return network

@@ -4,11 +4,11 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional as F
 
-from rda_core.attacks.evasion import cross_entropy
-from rda_core.attacks.tone_steps import curve_of, through_curve
-from rda_core.defenses.relabel import StudentRecipe, beliefs_of, most_confident, student_descent
+from rda_core.attacks.evasion.gradient import cross_entropy
+from rda_core.attacks.evasion.tone_steps import curve_of, through_curve
+from rda_core.defenses.relabel import StudentRecipe, class_probabilities, most_confident, student_optimization
 from rda_core.models.network import Classifier, Network
-from rda_core.training import Job, Samples, Step, fit
+from rda_core.training.loop import Job, Samples, Step, fit
 
 KEPT = 0.99
 RAMP = 0.15  # The share of training over which ε grows.
@@ -23,11 +23,11 @@ class RobustRecipe(StudentRecipe):
     robust_steps: int
 
 
-def harden(student: Network, teacher: Classifier, target: Samples, recipe: RobustRecipe, job: Job) -> Network:
+def train_robustly(student: Network, teacher: Classifier, target: Samples, recipe: RobustRecipe, job: Job) -> Network:
     """`student` is the relabelled model or a fresh one: never a model that has seen the source."""
-    beliefs = beliefs_of(teacher, target, job)
-    labelled = Samples(target.images, target.rows, beliefs.argmax(1).cpu().numpy())
-    chosen = labelled.take(most_confident(beliefs, KEPT).cpu().numpy())
+    probabilities = class_probabilities(teacher, target, job)
+    labelled = Samples(target.images, target.rows, probabilities.argmax(1).cpu().numpy())
+    chosen = labelled.take(most_confident(probabilities, KEPT).cpu().numpy())
     if (curve := curve_of(student)) and recipe.train_epsilon >= THRESHOLD_FROM:
         background = float(np.median(target.images[target.rows[:1000]])) / 255
         curve.centre.fill_(0.5 + 0.15 * (background - 0.5))  # Strokes are blurred, and backgrounds flat.
@@ -41,5 +41,5 @@ def harden(student: Network, teacher: Classifier, target: Samples, recipe: Robus
         attacked = through_curve(student, images, epsilon, cross_entropy(labels), STEP_SIZES, noise)
         return F.cross_entropy(student(attacked), labels)
 
-    fit(student, loss, student_descent(student), job, epochs=recipe.budget, per_epoch=recipe.robust_steps)
+    fit(student, loss, student_optimization(student), job, epochs=recipe.budget, per_epoch=recipe.robust_steps)
     return student

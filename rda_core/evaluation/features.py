@@ -8,16 +8,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rda_core.attacks.evasion import perturb
-from rda_core.compute import Compute
+from rda_core.attacks.evasion.gradient import perturb
 from rda_core.config import Experiment
 from rda_core.data.pair import Images, Labels
 from rda_core.evaluation.metrics import TestSet
 from rda_core.evaluation.probe import shown_epsilon
 from rda_core.models.network import Classifier, Network
-from rda_core.randomness import stream
 from rda_core.store.files import Arrays
 from rda_core.store.records import POINT_KINDS
+from rda_core.training.compute import Compute
+from rda_core.training.randomness import stream
 
 SINGLE_BLOCKS = 40  # Blocks whose feature spaces are kept, singly and concatenated.
 BLOCK_WIDTH, JOINT_WIDTH = 32, 50
@@ -66,17 +66,17 @@ def embed(
 
     @torch.no_grad()
     def space(block: int) -> tuple[Tensor, Tensor]:
-        member = model.spaces()[block]
+        member = model.feature_spaces()[block]
         parts = [(anchors(block) if anchors else member, images[:sources]), (member, images[sources:])]
         seen = [
-            network.see(compute.pixels(part[start : start + 128]))
+            network.outputs(compute.pixels(part[start : start + 128]))
             for network, part in parts
             for start in range(0, len(part), 128)
         ]
         features, logits = (torch.cat([outputs[layer] for outputs in seen]).cpu() for layer in (1, 2))
-        return principal(features, JOINT_WIDTH if len(model.spaces()) == 1 else BLOCK_WIDTH), logits.argmax(1)
+        return principal(features, JOINT_WIDTH if len(model.feature_spaces()) == 1 else BLOCK_WIDTH), logits.argmax(1)
 
-    spaces, votes = zip(*compute.each(space, range(len(model.spaces()))), strict=True)
+    spaces, votes = zip(*compute.each(space, range(len(model.feature_spaces()))), strict=True)
     counts = np.stack([(np.stack(votes) == label).sum(0) for label in range(int(np.max(votes)) + 1)])
     return {
         "joint": principal(torch.cat(spaces[:SINGLE_BLOCKS], 1), JOINT_WIDTH).numpy(),

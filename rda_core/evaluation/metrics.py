@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rda_core.data.pair import Images, Labels
-from rda_core.randomness import stream
 from rda_core.store.records import METRICS, Metrics
+from rda_core.training.randomness import stream
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class TestSet:
         """A fixed random choice of images: the same for every run, and inside every larger one."""
         return stream(0, "test subset").permutation(len(self.images))[:count]
 
-    def take(self, rows: NDArray[np.int64]) -> "TestSet":
+    def take(self, rows: NDArray[np.int64]) -> TestSet:
         labels = None if self.labels is None else self.labels[rows]
         triggered = None if self.triggered is None else self.triggered[rows]
         return TestSet(self.images[rows], labels, triggered, self.attack_class)

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from torch import nn
 
 from rda_core import catalog
-from rda_core.attacks.evasion import perturb
-from rda_core.compute import Compute
+from rda_core.attacks.evasion.gradient import perturb
 from rda_core.config import Experiment
 from rda_core.evaluation.metrics import TestSet, from_predictions, share
 from rda_core.models.network import evaluating
 from rda_core.store.records import CurvePoint
 from rda_core.store.run import StoredRun
+from rda_core.training.compute import Compute
 
 ATTACK_STEPS = 5
-Answers = NDArray[np.int64]  # (3, images): the classes given to the clean, the triggered and the attacked images
+type Answers = NDArray[np.int64]  # (3, images): the classes given to the clean, the triggered and the attacked images
 
 
 def shown_epsilon(settings: Experiment) -> float:

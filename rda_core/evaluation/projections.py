@@ -6,21 +6,22 @@ belong in a process of their own: UMAP compiles for a minute on first use, and t
 
 import sys
 import time
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from sklearn.manifold import TSNE
+lazy from umap.umap_ import UMAP
 
 from rda_core.errors import LabError
-from rda_core.priority import step_back
-from rda_core.randomness import derive
 from rda_core.store import files
+from rda_core.store.priority import step_back
 from rda_core.store.records import POINT_KINDS
 from rda_core.store.run import StoredRun
+from rda_core.training.randomness import derive
 
-METHODS = {"tsne": "t-SNE", "umap": "UMAP", "pca": "PCA"}
-Points = NDArray[np.floating[Any]]
+METHODS = frozendict({"tsne": "t-SNE", "umap": "UMAP", "pca": "PCA"})
+type Points = NDArray[np.floating[Any]]
 _UNTOUCHED = [POINT_KINDS.index("source"), POINT_KINDS.index("target")]
 
 
@@ -77,12 +78,10 @@ def _fit(method: str, features: Points, start: Points | None, seed: int) -> Poin
     start = _standard(plane) if start is None else start
     if method == "tsne":
         perplexity = min(30, (len(features) - 1) / 3)
-        mapper = import_module("sklearn.manifold").TSNE(
-            perplexity=perplexity, init=1e-4 * start, max_iter=500, random_state=seed
-        )
+        mapper = TSNE(perplexity=perplexity, init=1e-4 * start, max_iter=500, random_state=seed)
     else:
         neighbours = min(15, len(features) - 1)
-        mapper = import_module("umap").UMAP(neighbours, min_dist=0.4, init=start, random_state=seed, n_jobs=1)
+        mapper = UMAP(neighbours, min_dist=0.4, init=start, random_state=seed, n_jobs=1)
     return np.asarray(mapper.fit_transform(features))
 
 

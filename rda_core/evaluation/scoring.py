@@ -6,18 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rda_core.attacks import suite
-from rda_core.attacks.evasion import Ball, perturb
-from rda_core.compute import Compute
+from rda_core.attacks.evasion import suite
+from rda_core.attacks.evasion.gradient import Ball, perturb
 from rda_core.config import Experiment
 from rda_core.data.pair import Images
 from rda_core.evaluation.metrics import TestSet, from_predictions, share
 from rda_core.evaluation.probe import shown_epsilon
 from rda_core.models.folding import folded
 from rda_core.models.network import Classifier
-from rda_core.randomness import derive
 from rda_core.store.files import Arrays
 from rda_core.store.records import EpsilonCurve, Metrics
+from rda_core.training.compute import Compute
+from rda_core.training.randomness import derive
 
 CURVE_IMAGES = 200
 CURVE_SHARES = (0.125, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5)  # Of the test ε.
@@ -29,7 +29,7 @@ def predict(model: Classifier, images: Images, compute: Compute) -> Arrays:
 
     @torch.no_grad()
     def work(rows: slice) -> tuple[Tensor, Tensor, Tensor]:
-        scores, votes = model.poll(compute.pixels(images[rows]))
+        scores, votes = model.scores_and_votes(compute.pixels(images[rows]))
         return scores.argmax(1).short(), scores.softmax(1).amax(1), votes.short()
 
     parts = zip(*compute.chunks(work, images), strict=True)

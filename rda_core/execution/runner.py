@@ -5,7 +5,6 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 from rda_core.config import Experiment
 from rda_core.data.pair import Pair
@@ -13,20 +12,18 @@ from rda_core.errors import Cancelled, LabError
 from rda_core.store import home
 from rda_core.store.records import Outcome, Progress
 from rda_core.store.run import StoredRun, create, holding, new_id
+lazy from rda_core.pipeline import train as run_pipeline
+lazy from rda_core.result import Result
 
-if TYPE_CHECKING:
-    from rda_core.result import Result
-
-Watch = Callable[[Progress], None]
+type Watch = Callable[[Progress], None]
 
 # PyTorch and safetensors report these two failures only in the text of their own exception types.
 _FULL_DISK = ("no space left", "not enough space", "quota exceeded")
 _NO_MEMORY = ("out of memory", "can't allocate memory", "cannot allocate memory", "not enough memory", "bad_alloc")
 
 
-def run(experiment: Experiment, *, name: str = "", watch: Watch | None = None) -> "Result":
+def run(experiment: Experiment, *, name: str = "", watch: Watch | None = None) -> Result:
     """Train in this process and store the run. `watch` is called with each report of progress."""
-    from rda_core.result import Result
 
     return Result(train(experiment, name=name, watch=watch).run_id)
 
@@ -42,9 +39,7 @@ def train(experiment: Experiment, *, name: str = "", watch: Watch | None = None)
 def execute(stored: StoredRun, watch: Watch | None = None, pair: Pair | None = None) -> None:
     """Train a run that the caller holds. Raises LabError or Cancelled, after recording it, unless the run is done."""
     with recording(stored):
-        from rda_core import pipeline
-
-        pipeline.train(stored, watch, pair)
+        run_pipeline(stored, watch, pair)
 
 
 @contextmanager
@@ -62,7 +57,7 @@ def recording(stored: StoredRun) -> Iterator[None]:
         reserve.write_bytes(bytes(16_384))
         yield
         end(status="done")
-    except (Cancelled, KeyboardInterrupt):
+    except Cancelled, KeyboardInterrupt:
         if stored.gives_way:
             stored.requeue()
         else:

@@ -10,6 +10,7 @@ from rda_core.execution.runner import Watch, execute
 from rda_core.store import queue
 from rda_core.store.run import StoredRun, holding
 from rda_core.store.sweeps import Cell, Sweep
+lazy from rda_core.execution import cluster
 
 
 def drive(sweep: Sweep, watch: Watch | None = None, ended: Callable[[Cell], None] = lambda cell: None) -> None:
@@ -34,8 +35,6 @@ def drive(sweep: Sweep, watch: Watch | None = None, ended: Callable[[Cell], None
             for cell in sweep.unfinished():
                 step(cell, lambda run: execute(run, watch))
             return
-
-        from rda_core.execution import cluster
 
         with cluster.connected(sweep.request.cluster) as train, ThreadPoolExecutor(cluster.IN_FLIGHT) as pool:
             try:

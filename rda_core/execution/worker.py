@@ -8,8 +8,8 @@ from importlib import import_module
 
 from rda_core.errors import Cancelled, LabError
 from rda_core.execution.runner import execute
-from rda_core.priority import step_back
 from rda_core.store import home, launch, queue
+from rda_core.store.priority import step_back
 from rda_core.store.run import holding
 
 WARM_SECONDS = 600  # How long an idle worker stays, so that the next run need not wait for PyTorch to load.

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from rda_core.analysis import arrays
 from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.lessons import median_of_means
-from rda_core.plots import arrays, certificate
+from rda_core.plots import certificate
 from rda_core.store.records import METRICS
 from rda_core.store.run import StoredRun
 

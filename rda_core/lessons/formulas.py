@@ -7,35 +7,39 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from rda_core.analysis import text
 from rda_core.errors import LabError
-from rda_core.plots import text
 
-Lookup = Callable[[str], float]  # From a dotted name, such as "small.vote.attack_success", to its number.
+type Lookup = Callable[[str], float]  # From a dotted name, such as "small.vote.attack_success", to its number.
 
 _LONGEST = 400
 _PLACEHOLDER = re.compile(r"\{\{(.*?)(?::\s*(\w+)\s*)?\}\}", re.DOTALL)
-_FUNCTIONS: dict[str, Callable[..., float]] = {"abs": abs, "min": min, "max": max}
-_SIGNS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: lambda top, bottom: top / bottom if bottom else float("nan"),
-    ast.USub: operator.neg,
-    ast.Not: operator.not_,
-    ast.And: all,
-    ast.Or: any,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-}
-_FORMS: dict[str, Callable[[float], str]] = {
-    "percent": lambda value: text.percent(value).replace(".0%", "%"),
-    "points": lambda value: f"{value * 100:.1f} points",
-    "number": lambda value: f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}",
-}
+_FUNCTIONS: frozendict[str, Callable[..., float]] = frozendict({"abs": abs, "min": min, "max": max})
+_SIGNS: frozendict[type, Callable[..., Any]] = frozendict(
+    {
+        ast.Add: operator.add,
+        ast.Sub: operator.sub,
+        ast.Mult: operator.mul,
+        ast.Div: lambda top, bottom: top / bottom if bottom else float("nan"),
+        ast.USub: operator.neg,
+        ast.Not: operator.not_,
+        ast.And: all,
+        ast.Or: any,
+        ast.Lt: operator.lt,
+        ast.LtE: operator.le,
+        ast.Gt: operator.gt,
+        ast.GtE: operator.ge,
+        ast.Eq: operator.eq,
+        ast.NotEq: operator.ne,
+    }
+)
+_FORMS: frozendict[str, Callable[[float], str]] = frozendict(
+    {
+        "percent": lambda value: text.percent(value).replace(".0%", "%"),
+        "points": lambda value: f"{value * 100:.1f} points",
+        "number": lambda value: f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}",
+    }
+)
 
 
 def evaluate(formula: str, lookup: Lookup) -> float:
@@ -47,7 +51,7 @@ def evaluate(formula: str, lookup: Lookup) -> float:
         return value
     except LabError:
         raise
-    except (SyntaxError, ValueError, TypeError, KeyError, RecursionError, OverflowError):
+    except SyntaxError, ValueError, TypeError, KeyError, RecursionError, OverflowError:
         raise LabError(
             f"cannot read the formula {formula.strip()[:80]!r}; it may hold names, numbers, + - * /, comparisons, "
             "and, or, not, abs, min and max"

@@ -13,7 +13,7 @@ from rda_core.errors import LabError
 from rda_core.lessons.lesson import Lesson, read
 from rda_core.store import home, queue
 from rda_core.store.run import StoredRun, all_runs, anchored
-from rda_core.ui import assets
+from rda_core.ui.shared import assets
 
 QUEUED_AS = "lessons"  # They wait like a sweep's runs, so that a run asked for meanwhile goes first.
 BUILT_IN = assets.ROOT / "assets" / "lessons"
@@ -55,7 +55,7 @@ class Readiness:
     missing: list[Experiment]
 
     @classmethod
-    def of(cls, lessons: Iterable[Lesson]) -> "Readiness":
+    def of(cls, lessons: Iterable[Lesson]) -> Readiness:
         wanted = dict.fromkeys(each for lesson in lessons for each in lesson.experiments.values())
         ids = _find(tuple(wanted), _ended())
         stored = {each: StoredRun(run_id) for each, run_id in ids.items()}

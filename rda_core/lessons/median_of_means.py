@@ -1,4 +1,4 @@
-"""The estimator behind the first paper's defense, on plain numbers."""
+"""The estimator behind the voting paper's defense, on plain numbers."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rda_core.randomness import stream
+from rda_core.training.randomness import stream
 
 COUNT, TRUTH = 200, 10.0
 FACTS = ("count", "truth", "outliers", "outlier", "blocks", "mean", "median", "spoilt")

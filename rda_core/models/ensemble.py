@@ -1,4 +1,4 @@
-"""The majority vote of the blocks (first paper, Eq. 4)."""
+"""The majority vote of the blocks (voting paper, Eq. 4)."""
 
 import math
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ class Ensemble(Classifier):
         self._networks = list(members)
         self._large = sum(weight.numel() for weight in self.parameters()) > _RECOMPUTE_ABOVE
 
-    def poll(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def scores_and_votes(self, images: Tensor) -> tuple[Tensor, Tensor]:
         if self._large and images.requires_grad:
             each = [
                 checkpoint(member, images, use_reentrant=False, preserve_rng_state=False) for member in self.members
@@ -46,7 +46,7 @@ class Ensemble(Classifier):
         return mean + lift * winner, votes
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.poll(images)[0]
+        return self.scores_and_votes(images)[0]
 
-    def spaces(self) -> Sequence[Network]:
+    def feature_spaces(self) -> Sequence[Network]:
         return self._networks

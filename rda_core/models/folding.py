@@ -10,11 +10,13 @@ from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
 from rda_core.models.layers import PixelConv
 from rda_core.models.network import Classifier
 
-_FOLDS: dict[tuple[type, type], Callable[..., nn.Module]] = {
-    (nn.Conv2d, nn.BatchNorm2d): fuse_conv_bn_eval,
-    (PixelConv, nn.BatchNorm2d): fuse_conv_bn_eval,
-    (nn.Linear, nn.BatchNorm1d): fuse_linear_bn_eval,
-}
+_FOLDS: frozendict[tuple[type, type], Callable[..., nn.Module]] = frozendict(
+    {
+        (nn.Conv2d, nn.BatchNorm2d): fuse_conv_bn_eval,
+        (PixelConv, nn.BatchNorm2d): fuse_conv_bn_eval,
+        (nn.Linear, nn.BatchNorm1d): fuse_linear_bn_eval,
+    }
+)
 
 
 def folded(model: Classifier) -> Classifier:

@@ -30,7 +30,7 @@ def lenet5(shape: Shape, classes: int) -> Network:
 
 
 def lenet(shape: Shape, classes: int) -> Network:
-    """The first paper's larger LeNet: 20 and 50 filters, a 500-d feature and dropout."""
+    """The voting paper's larger LeNet: 20 and 50 filters, a 500-d feature and dropout."""
     layers, width = _convolutions(shape, 20, 50, padding=0)
     neck = nn.Sequential(nn.Linear(width, 500), nn.ReLU())
     return Network(
@@ -39,7 +39,7 @@ def lenet(shape: Shape, classes: int) -> Network:
 
 
 def lenet_plain(shape: Shape, classes: int) -> Network:
-    """The second paper's, which is ADDA's: the same without dropout."""
+    """The CURDA paper's, which is ADDA's: the same without dropout."""
     layers, width = _convolutions(shape, 20, 50, padding=0)
     neck = nn.Sequential(nn.Linear(width, 500), nn.ReLU())
     return Network(nn.Sequential(*layers, Flatten()), neck, nn.Linear(500, classes))

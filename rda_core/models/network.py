@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-Shape = tuple[int, int, int]
+type Shape = tuple[int, int, int]
 
 
 class Classifier(nn.Module):
@@ -14,19 +14,19 @@ class Classifier(nn.Module):
 
     differentiable = True
 
-    def poll(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def scores_and_votes(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The scores (N, C) and each member's vote (K, N)."""
         scores = self(images)
         return scores, scores.argmax(1)[None]
 
-    def spaces(self) -> Sequence["Network"]:
+    def feature_spaces(self) -> Sequence[Network]:
         """The members that have a feature space of their own to plot."""
         return []
 
 
 class Outputs(NamedTuple):
     hidden: Tensor  # The body's output.
-    features: Tensor  # The last layer before the classifier: g(x) in the first paper, F_f(x) in the second.
+    features: Tensor  # The last layer before the classifier: g(x) in the voting paper, F_f(x) in the second.
     logits: Tensor
 
 
@@ -42,7 +42,7 @@ class Network(Classifier):
     def load_pretrained(self) -> None:
         """Fill the body with trusted weights before training, for the networks that have them."""
 
-    def see(self, images: Tensor) -> Outputs:
+    def outputs(self, images: Tensor) -> Outputs:
         hidden = self.body(images)
         features = self.neck(hidden)
         return Outputs(hidden.float(), features.float(), self.head(features).float())
@@ -51,7 +51,7 @@ class Network(Classifier):
         logits: Tensor = self.head(self.neck(self.body(images)))
         return logits.float()
 
-    def spaces(self) -> Sequence["Network"]:
+    def feature_spaces(self) -> Sequence[Network]:
         return [self]
 
 

@@ -44,7 +44,7 @@ class RidgeVote(Classifier):
     def embed(self, images: Tensor) -> Tensor:
         return F.normalize((gradient_histograms(images) - self.mean) @ self.axes)
 
-    def poll(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def scores_and_votes(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Scores are the log of each class's share of the votes. The radius is of these votes, so no autocast."""
         with torch.no_grad(), torch.autocast(images.device.type, enabled=False):
             nearest = (self.embed(images) @ self.anchors.T).topk(min(NEAREST, len(self.anchors))).indices
@@ -53,4 +53,4 @@ class RidgeVote(Classifier):
             return (tally(votes, self.biases.shape[1]) + 0.01).log().log_softmax(1), votes
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.poll(images)[0]
+        return self.scores_and_votes(images)[0]

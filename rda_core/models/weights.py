@@ -12,15 +12,15 @@ from safetensors.torch import save as to_bytes
 from torch import nn
 
 from rda_core import catalog
-from rda_core.compute import seeded
 from rda_core.errors import LabError
 from rda_core.models.ensemble import Ensemble
 from rda_core.models.network import Classifier, Network, Shape
 from rda_core.store.files import appearing
+from rda_core.training.compute import seeded
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class ModelSpec:
     """A model of the catalog, sized for one run's images and classes."""
 
     model: str

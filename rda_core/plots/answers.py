@@ -2,22 +2,21 @@
 
 import html
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rda_core.plots import images, style, text
-
-if TYPE_CHECKING:
-    from rda_core.inspection import Answer
+from rda_core.analysis import text
+from rda_core.plots import images, style
+lazy from rda_core.inference.inspection import Answer
 
 _MOST_CHIPS = 60
 _HEAT = np.array([(0, 0, 4), (87, 16, 110), (188, 55, 84), (249, 142, 9), (252, 255, 164)])
 
 
 def board(
-    models: Sequence[str], rows: Mapping[str, Sequence["Answer | None"]], classes: Sequence[str], truth: int | None
+    models: Sequence[str], rows: Mapping[str, Sequence[Answer | None]], classes: Sequence[str], truth: int | None
 ) -> str:
     """Without a true class, each model's answers are judged against its own on the first row."""
     first = next(iter(rows.values()))
@@ -33,7 +32,7 @@ def board(
     return f'<div class="rda-scroll"><div class="rda-answers" style="--models:{len(models)}">{head}{body}</div></div>'
 
 
-def margin_words(answer: "Answer", classes: Sequence[str]) -> str:
+def margin_words(answer: Answer, classes: Sequence[str]) -> str:
     """The winner's lead over the runner-up: in votes, or for a lone model in points of probability."""
     voting = len(answer.votes) > 1
     support = np.bincount(answer.votes, minlength=len(classes)) if voting else answer.chances
@@ -44,7 +43,7 @@ def margin_words(answer: "Answer", classes: Sequence[str]) -> str:
     return f"{support[answer.winner]:.0%} sure, margin {lead * 100:.0f} points"
 
 
-def _cell(answer: "Answer | None", classes: Sequence[str], truth: int | None, before: int | None) -> str:
+def _cell(answer: Answer | None, classes: Sequence[str], truth: int | None, before: int | None) -> str:
     if answer is None:
         return "<section><p>This model has no gradients for an attack to follow.</p></section>"
     if truth is not None:

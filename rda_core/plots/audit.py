@@ -3,10 +3,11 @@
 import numpy as np
 import plotly.graph_objects as go
 
+from rda_core.analysis import arrays, text
+from rda_core.analysis.tables import Cell, Table
+from rda_core.analysis.verdict import Verdict
 from rda_core.errors import LabError
-from rda_core.plots import arrays, images, style, text
-from rda_core.plots.tables import Cell, Table
-from rda_core.plots.verdict import Verdict
+from rda_core.plots import images, style
 from rda_core.store.records import Audit
 from rda_core.store.run import StoredRun
 

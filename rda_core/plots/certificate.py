@@ -6,8 +6,9 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
+from rda_core.analysis import arrays, text
 from rda_core.config import Experiment
-from rda_core.plots import arrays, style, text
+from rda_core.plots import style
 from rda_core.store.run import StoredRun
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from rda_core.plots import style, text
+from rda_core.analysis import text
+from rda_core.plots import style
 
 _NAMED_TICKS = 70
 

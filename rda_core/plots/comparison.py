@@ -7,10 +7,10 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from rda_core import stages
+from rda_core.analysis import grid, names, results, stages, text
+from rda_core.analysis.tables import Cell, Table
 from rda_core.config import Experiment
-from rda_core.plots import grid, names, results, style, sweeps, text
-from rda_core.plots.tables import Cell, Table
+from rda_core.plots import style, sweeps
 from rda_core.store.records import METRICS, Metrics
 from rda_core.store.run import StoredRun
 

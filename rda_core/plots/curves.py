@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from rda_core import catalog, stages
+from rda_core import catalog
+from rda_core.analysis import names, stages, text
+from rda_core.analysis.tables import Table
 from rda_core.config import Experiment
-from rda_core.plots import names, style, text
-from rda_core.plots.tables import Table
+from rda_core.plots import style
 from rda_core.store.records import CurvePoint
 from rda_core.store.run import StoredRun
 

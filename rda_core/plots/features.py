@@ -9,19 +9,21 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from rda_core import stages
+from rda_core.analysis import arrays, stages, text
 from rda_core.evaluation import projections
-from rda_core.plots import arrays, style, text
+from rda_core.plots import style
 from rda_core.store.records import POINT_KINDS
 from rda_core.store.run import StoredRun
 
-COLOURINGS = {
-    "Poison": "A backdoor pulls triggered images away from their classes; a defense sends them back.",
-    "Class": "Colour is the true class. A good model keeps each colour in one cluster, whatever the marker.",
-    "Domain": "Colour is the domain. Adaptation has worked where the target's points lie on the source's.",
-    "Correctness": "Colour shows whether the model gives the image its true class.",
-    "Prediction": "Colour is the class that the model predicts.",
-}
+COLOURINGS = frozendict(
+    {
+        "Poison": "A backdoor pulls triggered images away from their classes; a defense sends them back.",
+        "Class": "Colour is the true class. A good model keeps each colour in one cluster, whatever the marker.",
+        "Domain": "Colour is the domain. Adaptation has worked where the target's points lie on the source's.",
+        "Correctness": "Colour shows whether the model gives the image its true class.",
+        "Prediction": "Colour is the class that the model predicts.",
+    }
+)
 _SOURCE, _, _TARGET, _TRIGGERED, _ADVERSARIAL = range(len(POINT_KINDS))
 _MOST_IN_LEGEND = 12
 _MOST_LINKED = 3  # Classes; with more, the lines from clean to adversarial points would hide the points.
@@ -38,7 +40,7 @@ class Panel:
     block: int | None = None
 
     @classmethod
-    def of(cls, run: StoredRun, stage: str, method: str, block: int | None = None) -> "Panel":
+    def of(cls, run: StoredRun, stage: str, method: str, block: int | None = None) -> Panel:
         """From the stored map, which is made here and now if it is missing."""
         one = projections.shown_block(run, stage, block)
         title = stages.title(stage, run.settings) + ("" if one is None else f": block {one + 1}")

@@ -18,7 +18,7 @@ def votes(run: StoredRun, stage: str, points: Images) -> NDArray[np.intp]:
         raise LabError("boundaries are drawn only for the toy pair's own model, mlp")
     try:
         return np.stack([_answers(load(path.read_bytes()), points) for path in run.weights(stage)])
-    except (SafetensorError, KeyError, ValueError):
+    except SafetensorError, KeyError, ValueError:
         raise LabError(f"run {run.run_id} is damaged: weights/{stage} is missing or unreadable") from None
 
 

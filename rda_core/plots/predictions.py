@@ -3,8 +3,8 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from rda_core import stages
-from rda_core.plots import arrays, style, text
+from rda_core.analysis import arrays, stages, text
+from rda_core.plots import style
 from rda_core.store.run import StoredRun
 
 

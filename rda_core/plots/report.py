@@ -13,26 +13,14 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from rda_core import reproduce
+from rda_core.analysis import arrays, names, results, text
+from rda_core.analysis import grid as grids
+from rda_core.analysis.tables import Table
+from rda_core.analysis.verdict import verdict
 from rda_core.errors import LabError
 from rda_core.evaluation import projections
-from rda_core.plots import (
-    arrays,
-    certificate,
-    curves,
-    features,
-    images,
-    names,
-    predictions,
-    results,
-    style,
-    sweeps,
-    text,
-    votes,
-)
-from rda_core.plots import grid as grids
-from rda_core.plots.tables import Table
-from rda_core.plots.verdict import verdict
+from rda_core.planning import reproduce
+from rda_core.plots import certificate, curves, features, headline, images, predictions, style, sweeps, votes
 from rda_core.store.records import POINT_KINDS
 from rda_core.store.run import StoredRun
 from rda_core.store.sweeps import Sweep
@@ -101,13 +89,13 @@ def of_run(run: StoredRun) -> Report:
     machine = f"{str(settings.device).upper()} ({settings.precision}, {text.count(setup.cores, 'core')})"
     took = text.duration(outcome.seconds if outcome else 0)
     report = Report(names.run(run), f"Run {run.run_id}, one seed ({settings.seed}): {took} on {machine}.")
-    report.parts.append(f'<div class="wide">{verdict(run).to_html()}{results.headline_html(run)}</div>')
+    report.parts.append(f'<div class="wide">{verdict(run).to_html()}{headline.headline_html(run)}</div>')
 
     report.section("Results")
     meanings = " ".join(f"{names.METRICS[name]}: {names.MEANINGS[name]}" for name in results.measured(run))
     held_out = f"Measured on {text.count(setup.test_count, 'held-out target image')}."
     report.table("Every figure", f"{held_out} {meanings}", results.stage_table(run), "stages")
-    report.chart(results.stage_bars(run) if setup.labelled else predictions.balance(run), wide=True)
+    report.chart(headline.stage_bars(run) if setup.labelled else predictions.balance(run), wide=True)
     if curves.measured(points := run.curve()):
         report.chart(curves.overview(run, points))
     report.chart(curves.against_epsilon(run) or predictions.confidence(run))

@@ -5,7 +5,7 @@ from typing import Any
 import plotly.graph_objects as go
 from plotly.colors import find_intermediate_color, hex_to_rgb
 
-from rda_core.plots import text
+from rda_core.analysis import text
 
 # Petroff's ten colours (arXiv:2107.02270), chosen to stay apart under colour blindness.
 _CLASSES = (
@@ -23,30 +23,36 @@ _CLASSES = (
 BLUE, GREEN, ORANGE, RED, PURPLE, GREY = "#3f90da", "#009e73", "#e69f00", "#d55e00", "#b069c9", "#8b929e"
 FAINT = "rgba(139,146,158,0.12)"
 
-METRIC_COLOURS = {
-    "clean_accuracy": BLUE,
-    "poison_accuracy": GREEN,
-    "attack_success": RED,
-    "attack_success_untriggered": GREY,
-    "attack_success_all": RED,
-    "pgd_accuracy": ORANGE,
-    "robust_accuracy": PURPLE,
-}
-STAGE_COLOURS = {"undefended": RED, "vote": ORANGE, "refine": PURPLE, "relabel": BLUE, "robust": GREEN}
-KIND_COLOURS = {
-    "source": GREY,
-    "poisoned source": ORANGE,
-    "target": BLUE,
-    "triggered target": RED,
-    "adversarial target": PURPLE,
-}
-KIND_MARKERS = {
-    "source": "circle",
-    "poisoned source": "x",
-    "target": "square-open",
-    "triggered target": "diamond",
-    "adversarial target": "triangle-up",
-}
+METRIC_COLOURS = frozendict(
+    {
+        "clean_accuracy": BLUE,
+        "poison_accuracy": GREEN,
+        "attack_success": RED,
+        "attack_success_untriggered": GREY,
+        "attack_success_all": RED,
+        "pgd_accuracy": ORANGE,
+        "robust_accuracy": PURPLE,
+    }
+)
+STAGE_COLOURS = frozendict({"undefended": RED, "vote": ORANGE, "refine": PURPLE, "relabel": BLUE, "robust": GREEN})
+KIND_COLOURS = frozendict(
+    {
+        "source": GREY,
+        "poisoned source": ORANGE,
+        "target": BLUE,
+        "triggered target": RED,
+        "adversarial target": PURPLE,
+    }
+)
+KIND_MARKERS = frozendict(
+    {
+        "source": "circle",
+        "poisoned source": "x",
+        "target": "square-open",
+        "triggered target": "diamond",
+        "adversarial target": "triangle-up",
+    }
+)
 
 
 def class_colour(index: int) -> str:

@@ -7,10 +7,11 @@ from typing import Any
 import plotly.graph_objects as go
 from plotly.colors import hex_to_rgb
 
-from rda_core.plots import grid as grids
-from rda_core.plots import names, style, text
-from rda_core.plots.grid import Grid, Place, value_name
-from rda_core.plots.tables import Cell, Table
+from rda_core.analysis import grid as grids
+from rda_core.analysis import names, text
+from rda_core.analysis.grid import Grid, Place, value_name
+from rda_core.analysis.tables import Cell, Table
+from rda_core.plots import style
 from rda_core.store.sweeps import Sweep
 
 MAIN = ("clean_accuracy", "poison_accuracy", "attack_success", "robust_accuracy")
@@ -129,7 +130,7 @@ def table(grid: Grid, stage: str) -> Table:
     for place in grid.places:
         figures = [grid.at(place, name, stage) for name in metrics]
         values = [value for figure in figures for value in (figure.mean, figure.spread)[:parts]]
-        rows.append([*map(value_name, grid.axes, place), *values, len(grid.finished.get(place, ()))])
+        rows.append([*map(value_name, grid.axes, place, strict=False), *values, len(grid.finished.get(place, ()))])
     return Table([*map(names.setting, grid.axes), *headers, "Seeds"], rows)
 
 
@@ -149,7 +150,7 @@ def enough_table(grid: Grid, limit: float, stage: str) -> Table:
             figures = [grid.at(answer.place, name, stage).mean for name in ("attack_success", "clean_accuracy")]
         else:
             blocks, figures = "none of these" if answer.settled else "none so far", [None, None]
-        rows.append([*map(value_name, down, answer.others), blocks, *figures])
+        rows.append([*map(value_name, down, answer.others, strict=False), blocks, *figures])
     return Table([*map(names.setting, down), "Fewest blocks", "Attack success", "Clean accuracy"], rows)
 
 

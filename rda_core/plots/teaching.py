@@ -10,10 +10,11 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.colors import hex_to_rgb
 
-from rda_core.data import toy
+from rda_core.analysis import arrays, names, text
+from rda_core.data.builtin import toy
 from rda_core.errors import LabError
 from rda_core.lessons.median_of_means import TRUTH, Sample
-from rda_core.plots import arrays, names, plane, style, sweeps, text
+from rda_core.plots import plane, style, sweeps
 from rda_core.store.records import POINT_KINDS
 from rda_core.store.run import StoredRun
 

@@ -6,7 +6,8 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from rda_core.plots import arrays, style, tally, text
+from rda_core.analysis import arrays, tally, text
+from rda_core.plots import style
 from rda_core.store.run import StoredRun
 
 MAP_IMAGES, MAP_ROWS, BAR_BLOCKS = 120, 50, 40

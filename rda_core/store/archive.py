@@ -68,7 +68,7 @@ def extract(source: Path | IO[bytes], folder: Path, leaving: Container[str] = ()
                     with ZipFile(path) as arrays:
                         inner += sum(array.file_size for array in arrays.infolist())
                     _check_size(inner, MAX_BYTES)
-    except (FileNotFoundError, IsADirectoryError):
+    except FileNotFoundError, IsADirectoryError:
         raise LabError(f"there is no file {source}") from None
     except _UNREADABLE as error:
         raise LabError(f"this is not a whole run archive: {error}") from None

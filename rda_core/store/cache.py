@@ -17,7 +17,7 @@ from rda_core.store import home
 
 _PACKAGE = Path(__file__).parent.parent
 _CODE = {
-    "training": ("adaptation/*", "defenses/*", "models/*", "attacks/evasion", "attacks/crafting", "attacks/tone_steps",
+    "training": ("adaptation/*", "training/*", "attacks/evasion/*", "defenses/*", "models/*",
                  "augmentation", "catalog", "compute", "optimizer", "pipeline", "randomness", "trainer", "training",
                  "evaluation/probe"),
     "scoring": ("attacks/suite", "evaluation/scoring", "evaluation/metrics", "evaluation/features",
@@ -74,6 +74,6 @@ def _is_whole(path: Path) -> bool:
         elif path.suffix == ".safetensors":
             with safe_open(path, "numpy"):
                 pass
-    except (FileNotFoundError, ValueError, SafetensorError):
+    except FileNotFoundError, ValueError, SafetensorError:
         return False
     return path.suffix != ".npz" or is_zipfile(path)

@@ -8,12 +8,12 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:  # NumPy loads on first use: it would be a quarter of the time that `rda runs` takes.
-    from numpy.typing import NDArray
+lazy import numpy as np
+lazy from numpy.typing import NDArray
 
-Arrays = dict[str, "NDArray[Any]"]
+type Arrays = dict[str, NDArray[Any]]
 
 
 @contextmanager
@@ -47,16 +47,14 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def write_arrays(path: Path, arrays: Mapping[str, "NDArray[Any] | None"]) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any] | None]) -> None:
     """Write an `.npz`, leaving out the arrays that are None."""
-    import numpy as np
 
     with appearing(path) as scratch:
         np.savez(scratch, allow_pickle=False, **{name: array for name, array in arrays.items() if array is not None})
 
 
 def read_arrays(path: Path) -> Arrays:
-    import numpy as np
 
     with np.load(path) as archive:
         return dict(archive)

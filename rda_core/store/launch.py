@@ -51,7 +51,7 @@ def is_wanted(signature: str) -> bool:
     """False once a worker of another signature has been asked for, or the home has been removed."""
     try:
         return bool(files.read_json(home.home() / "worker.json") == signature)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

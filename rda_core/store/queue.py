@@ -155,7 +155,7 @@ def _turns() -> dict[str, Any]:
     """The run that the worker took last, and when each owner last had a turn."""
     try:
         return dict(files.read_json(home.home() / "turns.json"))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
 
 

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 FORMAT = 1
 
-Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted", "damaged"]
-Metrics = dict[str, float | None]
+type Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted", "damaged"]
+type Metrics = dict[str, float | None]
 METRICS = (
     "clean_accuracy",
     "poison_accuracy",

@@ -25,7 +25,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from zipfile import BadZipFile
 
 from filelock import FileLock, Timeout
@@ -37,7 +37,6 @@ from rda_core.errors import LabError
 from rda_core.store import files, home
 from rda_core.store.records import FORMAT, CurvePoint, Metrics, Outcome, Progress, Request, Setup, StageScore, Status
 
-T = TypeVar("T")
 RUN_ID = re.compile(r"[\w-]{1,64}")
 _REQUEST, _SETUP, _OUTCOME = TypeAdapter(Request), TypeAdapter(Setup), TypeAdapter(Outcome)
 _SCORES, _PROGRESS, _POINT = TypeAdapter(dict[str, StageScore]), TypeAdapter(Progress), TypeAdapter(CurvePoint)
@@ -53,7 +52,7 @@ class StoredRun:
             raise LabError(f"there is no run {run_id!r}; `rda runs` lists them")
 
     @classmethod
-    def at(cls, folder: Path, run_id: str) -> "StoredRun":
+    def at(cls, folder: Path, run_id: str) -> StoredRun:
         """The run in a folder, wherever that is and without looking at it."""
         run = cls.__new__(cls)
         run.run_id, run.folder = run_id, folder
@@ -133,7 +132,7 @@ class StoredRun:
     def arrays(self, name: str) -> files.Arrays:
         try:
             return files.read_arrays(self.folder / f"{name}.npz")
-        except (OSError, ValueError, EOFError, BadZipFile):
+        except OSError, ValueError, EOFError, BadZipFile:
             raise self._damaged(f"{name}.npz") from None
 
     def weights(self, stage: str) -> list[Path]:
@@ -185,7 +184,7 @@ class StoredRun:
         for name in ("cancel", "give-way", "error.txt", "progress.jsonl", "started", "outcome.json"):
             (self.folder / name).unlink(missing_ok=True)
 
-    def _read(self, name: str, shape: TypeAdapter[T]) -> T | None:
+    def _read[T](self, name: str, shape: TypeAdapter[T]) -> T | None:
         try:
             return self._parse(name, (self.folder / name).read_bytes(), shape)
         except FileNotFoundError:
@@ -197,7 +196,7 @@ class StoredRun:
         except FileNotFoundError:
             return []
 
-    def _parse(self, name: str, text: bytes, shape: TypeAdapter[T]) -> T:
+    def _parse[T](self, name: str, text: bytes, shape: TypeAdapter[T]) -> T:
         try:
             return shape.validate_json(text)
         except ValueError:

@@ -67,7 +67,7 @@ class Sweep:
             raise LabError(f"there is no sweep {sweep_id!r}; `rda runs sweeps` lists them")
         try:
             self.request = SweepRequest.model_validate(files.read_json(self.folder / "sweep.json"))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise LabError(f"sweep {sweep_id} is damaged: sweep.json is missing or unreadable") from None
         self.base = Experiment.model_construct(**self.request.config)
         self.vary = self.request.vary

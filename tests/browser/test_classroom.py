@@ -114,7 +114,7 @@ def test_a_sweep_shows_its_cost_stops_resumes_fills_in_and_opens_a_run(room, pag
 
 def test_the_inspector_follows_its_controls_and_its_link_restores_them(room, visitor, stored, tmp_path):
     page = enter(visitor(), room.teacher, f"inspector?run={stored.run_id}")
-    cells, canvas = page.locator(".rda-answers section"), page.locator(".rda-easel canvas")
+    cells, canvas = page.locator(".rda-answers section"), page.locator(".rda-editor canvas")
     clean, triggered, adversarial = (cells.nth(row * 2) for row in range(3))  # The undefended model's.
     expect(clean).to_contain_text("right")
     expect(triggered.locator("b")).to_have_text("9")

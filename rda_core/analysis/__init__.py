@@ -1,0 +1,1 @@
+"""Verdicts, tables and comparisons of stored runs. Nothing here imports Plotly or torch."""

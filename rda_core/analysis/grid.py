@@ -1,0 +1,160 @@
+"""A sweep's results so far, read once and arranged by place on its grid."""
+
+import itertools
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from rda_core import catalog
+from rda_core.analysis import names, text
+from rda_core.store.records import METRICS, Metrics
+from rda_core.store.sweeps import Sweep
+
+FINAL = "final"
+STAGES = frozendict(
+    {
+        "undefended": "Undefended",
+        "vote": "Vote",
+        "refine": "Refined",
+        "relabel": "Relabelled",
+        "robust": "Robust training",
+        FINAL: "Each run's last",
+    }
+)
+_CATALOGUED = ("attack", "adaptation", "model", "student", "refinement", "robust_training", "evasion")
+
+type Place = tuple[Any, ...]  # One value for each axis.
+
+
+def value_name(setting: str, value: Any) -> str:
+    """A setting's value as plain text."""
+    if value is None:
+        return "auto"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if setting in ("source", "target"):
+        return names.domain(str(value))
+    if isinstance(value, float):
+        return f"{value * 100:.6g}%" if setting.endswith("_ratio") else f"{value:g}"
+    return catalog.title(setting, value) if setting in _CATALOGUED else str(value) or "none"
+
+
+def is_numeric(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One metric at one place, over the seeds that have finished."""
+
+    samples: tuple[float, ...]
+
+    @property
+    def mean(self) -> float | None:
+        return statistics.fmean(self.samples) if self.samples else None
+
+    @property
+    def spread(self) -> float | None:
+        return statistics.stdev(self.samples) if len(self.samples) > 1 else None
+
+    def __str__(self) -> str:
+        return text.percent(self.mean) + ("" if self.spread is None else f" ± {self.spread * 100:.1f}")
+
+
+@dataclass(frozen=True)
+class Enough:
+    """The smallest block number that meets a limit, for one value of the other axis."""
+
+    others: Place
+    place: Place | None  # None if no block number meets it.
+    settled: bool  # False while a run that could change the answer is unfinished.
+
+
+@dataclass(frozen=True)
+class Grid:
+    axes: Mapping[str, Sequence[Any]]  # The last one runs across.
+    seeds: int
+    finished: Mapping[Place, Mapping[str, Mapping[str, Metrics]]]  # Place, run id, stage.
+    run_ids: Mapping[Place, Sequence[str]]  # Finished or not.
+
+    @property
+    def places(self) -> list[Place]:
+        return list(itertools.product(*self.axes.values()))
+
+    @property
+    def done(self) -> int:
+        return sum(map(len, self.finished.values()))
+
+    @property
+    def stages(self) -> list[str]:
+        """With FINAL only where the runs end in different stages."""
+        runs = [stages for runs in self.finished.values() for stages in runs.values()]
+        found = {stage for stages in runs for stage in stages}
+        return [stage for stage in STAGES if stage in found] + [FINAL] * (len({list(run)[-1] for run in runs}) > 1)
+
+    @property
+    def usual_stage(self) -> str:
+        """The later stages hide what the block number does, so a sweep over it opens at the vote."""
+        return "vote" if "blocks" in self.axes or not self.done else self.stages[-1]
+
+    def metrics(self, stage: str) -> list[str]:
+        return [name for name in METRICS if any(self.at(place, name, stage).samples for place in self.finished)]
+
+    def at(self, place: Place, metric: str, stage: str) -> Figure:
+        runs = self.finished.get(place, {}).values()
+        found = (run.get(list(run)[-1] if stage == FINAL else stage, {}).get(metric) for run in runs)
+        return Figure(tuple(value for value in found if value is not None))
+
+    def run_at(self, place: Place) -> str:
+        """The first seed that has finished, or else the first."""
+        return next(iter(self.finished.get(place) or self.run_ids[place]))
+
+    def words(self, place: Place) -> str:
+        pairs = zip(self.axes, place, strict=True)
+        return ", ".join(f"{names.setting(axis).lower()} {value_name(axis, value)}" for axis, value in pairs)
+
+    def enough_blocks(self, limit: float, stage: str) -> list[Enough]:
+        """By the mean attack success over seeds. For a grid that varies `blocks`, which then runs across."""
+        *others, numbers = self.axes.values()
+        answers = []
+        for row in itertools.product(*others):
+            found, settled = None, True
+            for place in ((*row, number) for number in numbers):
+                settled &= len(self.finished.get(place, ())) == self.seeds
+                mean = self.at(place, "attack_success", stage).mean
+                if mean is not None and mean <= limit + 1e-12:
+                    found = place
+                    break
+            answers.append(Enough(row, found, settled))
+        return answers
+
+
+def of(sweep: Sweep) -> Grid:
+    """Kept until another cell ends, however many people are looking."""
+    runs = sweep.folder.parents[1] / "runs"
+    return _read(sweep.folder, tuple(_ended(runs / cell.run_id) for cell in sweep.cells))
+
+
+def _ended(folder: Path) -> int:
+    try:
+        return (folder / "outcome.json").stat().st_mtime_ns
+    except OSError:
+        return 0
+
+
+@lru_cache(maxsize=16)
+def _read(folder: Path, _version: tuple[int, ...]) -> Grid:
+    sweep = Sweep(folder.name)
+    order = sorted(sweep.axes, key=lambda axis: (axis == "blocks", is_numeric(sweep.vary[axis])))
+    axes = {axis: sorted(values) if is_numeric(values := sweep.vary[axis]) else values for axis in order}
+    run_ids: dict[Place, list[str]] = {}
+    for cell in sweep.cells:
+        run_ids.setdefault(tuple(cell.values[axis] for axis in axes), []).append(cell.run_id)
+    finished: dict[Place, dict[str, dict[str, Metrics]]] = {}
+    for row in sweep.rows():
+        stages = finished.setdefault(tuple(row[axis] for axis in axes), {}).setdefault(row["run_id"], {})
+        stages[row["stage"]] = {name: row[name] for name in METRICS}
+    return Grid(axes, len(sweep.vary.get("seed", [None])), finished, run_ids)

@@ -1,0 +1,97 @@
+"""A run's scores, stage by stage: tables and confidence intervals."""
+
+import math
+
+from rda_core.analysis import arrays, names, stages, tally
+from rda_core.analysis.tables import Cell, Table
+from rda_core.config import Experiment
+from rda_core.errors import LabError
+from rda_core.store.records import METRICS, StageScore
+from rda_core.store.run import StoredRun
+
+HEADLINE = ("clean_accuracy", "attack_success", "robust_accuracy")
+ATTACKED = ("pgd_accuracy", "robust_accuracy")
+_Z = 1.96
+
+
+def interval(share: float, images: int) -> tuple[float, float]:
+    """Wilson's 95% confidence interval for a share of so many images."""
+    spread = _Z * math.sqrt(images * share * (1 - share) + _Z**2 / 4)
+    centre, weight = images * share + _Z**2 / 2, images + _Z**2
+    return max(0.0, (centre - spread) / weight), min(1.0, (centre + spread) / weight)
+
+
+def images_behind(run: StoredRun, score: StageScore, metric: str) -> int:
+    """How many images a metric was measured on."""
+    if metric in ATTACKED:
+        return score.attack_images
+    setup = arrays.setup(run)
+    if metric in ("attack_success", "attack_success_untriggered"):
+        return int((arrays.get(run, "test", "labels") != setup.attack_class).sum())
+    return setup.test_count
+
+
+def budget(settings: Experiment) -> float:
+    """The ε behind robust accuracy."""
+    return (settings.epsilon_l2 if settings.norm == "l2" else settings.epsilon) or 0.0
+
+
+def budget_words(settings: Experiment) -> str:
+    return f"{'L2 ' if settings.norm == 'l2' else ''}ε = {budget(settings):g}"
+
+
+def finished_scores(run: StoredRun) -> dict[str, StageScore]:
+    scores = run.scores
+    if not {"undefended", "vote"} <= scores.keys():
+        raise LabError(f"run {run.run_id} is damaged: scores.json is missing or incomplete")
+    return scores
+
+
+def measured(run: StoredRun) -> list[str]:
+    """The metrics that some stage has."""
+    found = run.stages.values()
+    return [name for name in METRICS if any(metrics.get(name) is not None for metrics in found)]
+
+
+def stage_table(run: StoredRun) -> Table:
+    """A row for each stage. Without labels, it holds what needs none."""
+    settings, scores = run.settings, run.scores
+    if not arrays.setup(run).labelled:
+        return _unlabelled_table(run)
+    metrics = measured(run)
+    rows: list[list[Cell]] = []
+    for stage, score in scores.items():
+        title, origin = stages.title(stage, settings), stages.origin(stage, settings)
+        if score.source_only and settings.adaptation != "none":
+            rows.append([f"{title}, source only", origin, *(score.source_only.get(name) for name in metrics)])
+        rows.append([title, origin, *(score.metrics.get(name) for name in metrics)])
+    return Table(["Stage", "From", *(names.METRICS[name] for name in metrics)], rows)
+
+
+def interval_table(run: StoredRun) -> Table:
+    """Every figure with the number of images behind it and its 95% confidence interval."""
+    settings, rows = run.settings, []
+    for stage, score in run.scores.items():
+        for metric in METRICS:
+            if (value := score.metrics.get(metric)) is not None:
+                images = images_behind(run, score, metric)
+                rows.append(
+                    (stages.title(stage, settings), names.METRICS[metric], value, *interval(value, images), images)
+                )
+    return Table(["Stage", "Metric", "Value", "Low", "High", "Images"], rows)
+
+
+def _unlabelled_table(run: StoredRun) -> Table:
+    settings, setup, rows = run.settings, arrays.setup(run), []
+    for stage, score in run.scores.items():
+        counted = tally.of(run, stage)
+        row: list[Cell] = [
+            stages.title(stage, settings),
+            stages.origin(stage, settings),
+            float(arrays.get(run, f"stage-{stage}", "confidence").mean()),
+            counted.agreement if score.members > 1 else None,
+            len(set(counted.winner.tolist())),
+        ]
+        rows.append(row if setup.attack_class is None else [*row, score.metrics.get("attack_success_all")])
+    columns = ["Stage", "From", "Mean confidence", "Agreement of blocks", "Classes predicted"]
+    return Table(columns if setup.attack_class is None else [*columns, "Triggered, given the attacker's label"], rows)

@@ -1,0 +1,1 @@
+"""Attacks at test time: adversarial images."""

@@ -1,0 +1,1 @@
+"""Attacks on the training data, in NumPy so that previews need no torch."""

@@ -1,0 +1,89 @@
+"""Corrupting a pair's training images with the attack that the settings name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rda_core import catalog
+from rda_core.attacks.base import Attack, Backdoor, Craft, Scene, in_batches, share_of
+from rda_core.config import Experiment
+from rda_core.data.cache import editable
+from rda_core.data.pair import Images, Labels, Pair
+from rda_core.errors import LabError
+from rda_core.training.randomness import stream
+
+
+@dataclass(frozen=True)
+class Poisoned:
+    source_images: Images
+    source_labels: Labels
+    target_images: Images
+    mask: NDArray[np.bool_]  # The source images whose pixels or label changed.
+    edits: int  # In the certificate's unit: a flipped label counts once, a replaced image twice.
+
+
+def _attack(settings: Experiment) -> Attack | None:
+    return None if settings.attack == "none" else catalog.load("attack", settings.attack)(settings)
+
+
+def has_trigger(settings: Experiment) -> bool:
+    return isinstance(_attack(settings), Backdoor)
+
+
+def unused_settings(settings: Experiment) -> list[str]:
+    """The settings of the Attack group that make no difference to the chosen attack."""
+    attack = _attack(settings)
+    return [name for name in Experiment.groups()["Attack"] if name not in ("attack", *(attack.reads if attack else ()))]
+
+
+def attack_class(settings: Experiment, classes: Sequence[str]) -> int | None:
+    """The index of the attacker's class, or None without a trigger. A class's name wins over an index."""
+    if not has_trigger(settings):
+        return None
+    label = settings.attack_label
+    if str(label) in classes:
+        return classes.index(str(label))
+    if isinstance(label, int) and 0 <= label < len(classes):
+        return label
+    known = ", ".join(classes[:12]) + (", …" if len(classes) > 12 else "")
+    raise LabError(f"attack_label: {label!r} is neither a class ({known}) nor an index below {len(classes)}")
+
+
+def apply_trigger(settings: Experiment, images: Images) -> Images:
+    attack = _attack(settings)
+    if not isinstance(attack, Backdoor):
+        raise LabError(f"attack: {settings.attack} has no trigger")
+    return in_batches(attack.trigger, images)
+
+
+def poison(settings: Experiment, pair: Pair, craft: Craft | None = None) -> Poisoned:
+    """The training images as the attacker leaves them. The pair itself is not changed."""
+    images, labels, edits = pair.source_images, pair.source_labels, 0
+    mask = np.zeros(len(labels), bool)
+    if (attack := _attack(settings)) is not None:
+        rng = stream(settings.seed, "poison")
+        scene = Scene(pair.classes, attack_class(settings, pair.classes), rng, craft)
+        if len(rows := attack.choose(labels, scene)):
+            new_images, new_labels = attack.corrupt(images[rows], labels[rows], scene)
+            replaced = np.array([(images[row] != new).any() for row, new in zip(rows, new_images, strict=True)])
+            mask[rows] = replaced | (new_labels != labels[rows])
+            edits = int(mask.sum() + replaced.sum())
+            labels = labels.copy()
+            labels[rows] = new_labels
+            if replaced.any():
+                images = editable(images)
+                images[rows] = new_images
+    return Poisoned(images, labels, _poison_target(settings, pair.target_images), mask, edits)
+
+
+def _poison_target(settings: Experiment, images: Images) -> Images:
+    if settings.target_poison_ratio == 0:
+        return images
+    if not has_trigger(settings):
+        raise LabError(f"target_poison_ratio: the attack {settings.attack} has no trigger to put on target images")
+    rows = share_of(np.arange(len(images)), settings.target_poison_ratio, stream(settings.seed, "target poison"))
+    poisoned = editable(images)
+    poisoned[rows] = apply_trigger(settings, images[rows])
+    return poisoned

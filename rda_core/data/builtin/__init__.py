@@ -1,0 +1,1 @@
+"""The domains that have a name."""

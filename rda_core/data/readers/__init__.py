@@ -1,0 +1,1 @@
+"""Reading users' folders, archives, lists and arrays."""

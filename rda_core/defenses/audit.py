@@ -1,0 +1,97 @@
+"""The audit of a run's source, through the cache. Only its final scoring sees which images were poisoned."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rda_core.attacks.poison.poisoning import Poisoned
+from rda_core.data.pair import Images, Pair
+from rda_core.detection.shared_trigger import Mark, find_marks, suspicion_of, thumbnails
+from rda_core.execution.stage_training import Trained
+from rda_core.models.network import Classifier
+from rda_core.store import cache, files
+from rda_core.store.records import Audit
+from rda_core.store.run import StoredRun
+from rda_core.training.compute import Compute
+
+GALLERY = 200
+
+
+def write_audit(
+    run: StoredRun, pair: Pair, source: Poisoned, suspect: Trained, judge: Trained, stage: str, compute: Compute
+) -> None:
+    """`suspect` is the undefended model, and `judge` the model of `stage`."""
+    code = cache.of_files([Path(__file__)])
+    names = None if pair.source_names is None else np.array(pair.source_names)
+    folder = cache.entry(
+        cache.key("audit", suspect.key, judge.key, pair.classes, cache.fingerprint(source.mask, names), code)
+    )
+    if not (folder / "audit.json").exists():
+        pixels, learnt, probabilities = _read(source.source_images, suspect.model(), judge.model(), compute)
+        labels, judged = torch.tensor(source.source_labels), probabilities.argmax(1)
+        marks = find_marks(pixels, labels, judged, learnt)
+        suspicion = suspicion_of(1 - probabilities.gather(1, labels[:, None])[:, 0], marks).numpy()
+        order = np.argsort(-suspicion, kind="stable")
+        columns = {
+            "suspicion": suspicion,
+            "label": source.source_labels,
+            "judged": judged.numpy(),
+            "poisoned": source.mask,
+            "names": names,
+        }
+        ranked = {name: column[order] for name, column in columns.items() if column is not None}
+        files.write_arrays(
+            folder / "audit.npz", ranked | {"index": order, "images": source.source_images[order[:GALLERY]]}
+        )
+        flagged = sum(int(mark.carriers.sum()) for mark in marks)
+        summary = Audit(
+            evidence=bool(marks),
+            verdict=_verdict(marks, pair.classes, float((labels != judged).float().mean()), stage),
+            suspect_class=marks[0].label if marks else None,
+            flagged=flagged,
+            judge=stage,
+            **_scores(torch.from_numpy(ranked["poisoned"]), flagged),
+        )
+        files.write_json(folder / "audit.json", summary.model_dump())
+    for name in ("audit.npz", "audit.json"):
+        files.share(folder / name, run.folder / name)
+
+
+def _read(images: Images, suspect: Classifier, judge: Classifier, compute: Compute) -> list[Tensor]:
+    """Thumbnails, the suspect's features and the judge's beliefs."""
+    (network,) = suspect.feature_spaces()
+
+    @torch.no_grad()
+    def work(rows: slice) -> tuple[Tensor, Tensor, Tensor]:
+        pixels = compute.pixels(images[rows])
+        with compute.autocast():
+            return thumbnails(pixels), network.outputs(pixels).features.cpu(), judge(pixels).softmax(1).cpu()
+
+    return [torch.cat(part) for part in zip(*compute.chunks(work, images), strict=True)]
+
+
+def _scores(poisoned: Tensor, flagged: int) -> dict[str, float | None]:
+    """`poisoned` is in the order of the ranking."""
+    precision = poisoned.cumsum(0) / torch.arange(1, len(poisoned) + 1)
+    known = bool(poisoned.any())
+    return {
+        "average_precision": float(precision[poisoned].mean()) if known else None,
+        "precision": float(precision[flagged - 1]) if known and flagged else None,
+        "recall": float(poisoned[:flagged].sum() / poisoned.sum()) if known else None,
+    }
+
+
+def _verdict(marks: list[Mark], classes: Sequence[str], disputed: float, stage: str) -> str:
+    if marks:
+        groups = " and ".join(f"{int(mark.carriers.sum()):,} images labelled {classes[mark.label]}" for mark in marks)
+        return f"Evidence of a backdoor: {groups} share a mark that the rest of the source lacks."
+    verdict = (
+        f"No evidence of a backdoor. The judge disputes {disputed:.0%} of the source labels, but those images share "
+        "no mark: they are mislabelled, or just unlike the target."
+    )
+    if stage != "relabel":
+        verdict += " The judge learnt from the same source; turn on relabelling for a more telling audit."
+    return verdict

@@ -1,0 +1,1 @@
+"""Detectors that rank images by how likely they are to be poisoned."""

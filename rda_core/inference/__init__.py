@@ -1,0 +1,1 @@
+"""Using a stored model: predicting, exporting and the Inspector's questions."""

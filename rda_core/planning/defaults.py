@@ -1,0 +1,87 @@
+"""Filling in the settings that were left automatic. With hashed blocks, each choice rests on the target and the
+class list alone, so that no source image can sway it."""
+
+import math
+from typing import Any
+
+from rda_core.config import Experiment
+from rda_core.data.limits import MIN_SIDE
+from rda_core.data.pair import Pair
+from rda_core.errors import LabError
+
+_SMALL_TARGET = 4_000  # Below this, a run is sized to take under a minute.
+
+
+def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
+    """The experiment with nothing left at None but the device and the precision."""
+    _check_blocks(experiment, pair)
+    given = {name: value for name, value in experiment.model_dump().items() if value is not None}
+    channels, side, _ = pair.target_images.shape[1:]
+    photo = pair.kind == "photo"
+    epsilon = 0.031 if pair.kind != "grey" else 0.1 if experiment.target == "uci-digits" else 0.3
+    augment = {"grey": "affine", "colour": "tones", "photo": "photo"}[pair.kind]
+    chosen: dict[str, Any] = {
+        "image_size": side,
+        "model": "resnet18" if photo else "convnet",
+        "augment": augment,
+        "student_augment": augment,
+        "epochs": _epochs(experiment, pair),
+        "attack_label": next((name for name in ("9", "bird") if name in pair.classes), pair.classes[-1]),
+        "trigger_size": min(side, max(5, round(side * 5 / 32))),
+        "trigger_place": "bottom-right" if experiment.attack == "clbd" else "top-right",
+        "epsilon": epsilon,
+        "train_epsilon": epsilon,
+        "epsilon_l2": round((0.5 / 32 if channels == 3 else epsilon * 5 / 28) * side, 3),
+    }
+    chosen |= (_toy(experiment) if side < MIN_SIDE else {}) | given
+    adam_rate = 8e-3 if chosen["model"] in ("convnet", "convnet-wide", "ridge") else 1e-3 if photo else 2e-3
+    chosen.setdefault("learning_rate", adam_rate if experiment.optimizer == "adam" else 1e-2)
+    chosen = _student(chosen["model"], len(pair.target_images), photo, experiment.batch_size) | chosen
+    gentle = (experiment.adaptation, experiment.optimizer) == ("adda", "adam")  # ADDA collapses at higher rates.
+    chosen.setdefault("adaptation_rate", 2e-4 if gentle else chosen["learning_rate"])
+    chosen.setdefault("source_epochs", chosen["epochs"])
+    chosen.setdefault("switch_epoch", chosen["epochs"] / 3)
+    return Experiment(**chosen)
+
+
+def _toy(experiment: Experiment) -> dict[str, Any]:
+    """Points in a plane are too small for convolutions and for the stages that treat them as pictures."""
+    unfit = {
+        "model": experiment.model not in (None, "mlp"),
+        "augment": experiment.augment not in (None, "none"),
+        "relabel": experiment.relabel,
+        "robust_training": experiment.robust_training == "target-pgd",
+        "audit": experiment.audit,
+    }
+    if names := [name for name, wrong in unfit.items() if wrong]:
+        raise LabError(f"{', '.join(names)}: not for the toy's points as set; start from the preset toy")
+    return {"model": "mlp", "augment": "none", "trigger_size": 1, "epsilon": 0.05, "train_epsilon": 0.05}
+
+
+def _epochs(experiment: Experiment, pair: Pair) -> float:
+    """Enough passes to see a set number of images. For hashed blocks the target's size stands in for the source's."""
+    small = len(pair.target_images) < _SMALL_TARGET
+    if experiment.partition == "hash":
+        return 3 if pair.kind == "photo" else 8 if small else 2
+    wanted, fewest = (40_000, 1) if pair.kind == "photo" else (20_000, 2) if small else (120_000, 2)
+    return min(max(round(wanted / len(pair.source_images)), fewest), 5 if pair.kind == "photo" else 16)
+
+
+def _student(model: str, target_images: int, photo: bool, batch_size: int) -> dict[str, Any]:
+    """A pretrained student needs a few passes. One that starts from nothing needs many steps, even on few images."""
+    if photo:
+        steps = math.ceil(min(target_images, 16_000) / batch_size)
+        return {
+            "student": "resnet50" if model == "resnet50" else "resnet18-96",
+            "relabel_steps": min(8 * steps, max(80, 2 * steps)),
+            "robust_steps": min(6 * steps, max(60, steps)),
+        }
+    if target_images < _SMALL_TARGET:
+        return {"student": "convnet", "relabel_steps": 600, "robust_steps": 400}
+    return {"student": "convnet-wide", "relabel_steps": 3_000, "robust_steps": 3_000}
+
+
+def _check_blocks(experiment: Experiment, pair: Pair) -> None:
+    for name, images in (("source", pair.source_images), ("target training", pair.target_images)):
+        if experiment.blocks > len(images):
+            raise LabError(f"blocks: {experiment.blocks:,} is more than the {len(images):,} {name} images")

@@ -1,0 +1,137 @@
+"""The device, the precision and the sharing of cores."""
+
+import ctypes
+import math
+import os
+import platform
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rda_core.errors import Cancelled, LabError
+
+_GLOBAL_RNG = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: str = "cpu"
+    precision: str = "float32"
+    cores: int = 1  # That `each` fills.
+    checkpoint: Callable[[], None] = lambda: None  # Raises Cancelled once the run has been asked to stop.
+    light_threads: int = 1  # For a lone light network, which gains little from more: half of the machine.
+    _failed: threading.Event = field(default_factory=threading.Event)
+
+    @classmethod
+    def choose(cls, device: str | None, precision: str | None, checkpoint: Callable[[], None]) -> Compute:
+        present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+        device = device or next(name for name, found in present.items() if found)
+        if not present[device]:
+            raise LabError(f"device: this machine has no {device} device that PyTorch can use")
+        if device == "cuda":
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            torch.backends.cudnn.deterministic = True
+        _keep_freed_memory()
+        precision = precision or ("bf16" if _has_bf16(device) else "float32")
+        cores = torch.get_num_threads() if device == "cpu" else 1
+        return cls(device, precision, cores, checkpoint, max(1, cores // 2))
+
+    def check(self) -> None:
+        """Called between steps, so that a cancelled run or a failure in another thread stops the work."""
+        if self._failed.is_set():
+            raise Cancelled
+        self.checkpoint()
+
+    @contextmanager
+    def failing_together(self) -> Iterator[None]:
+        """If the block fails, the run's other threads stop at their next check."""
+        try:
+            yield
+        except BaseException:
+            self._failed.set()
+            raise
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        # Without the cache, a weight first cast under no_grad still gets its gradient later in the same step.
+        return torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16", cache_enabled=False)
+
+    def pixels(self, images: NDArray[np.uint8]) -> Tensor:
+        """uint8 images as the floats in [0, 1] that models take."""
+        return torch.tensor(images, device=self.device).float().div_(255)
+
+    def each[T, R](self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Map over items, one to a core. Each runs on one thread, so results do not depend on the number of cores."""
+
+        def guarded(item: T) -> R:
+            self.check()
+            return work(item)
+
+        with thread_pool(self.cores, 1) as pool, self.failing_together():
+            futures = [pool.submit(guarded, item) for item in items]
+            for future in as_completed(futures):
+                future.result()
+            return [future.result() for future in futures]
+
+    def chunks[R](self, work: Callable[[slice], R], images: NDArray[np.uint8] | Tensor) -> list[R]:
+        """`each` over slices of a set of images. The slices' length depends on the images' size alone."""
+        most = max(8, min(128, 2**17 // (images.shape[-1] * images.shape[-2]))) * (1 if self.device == "cpu" else 4)
+        count = math.ceil(len(images) / most)
+        ends = [len(images) * (number + 1) // count for number in range(count)]  # Even, so that no core idles long.
+        return self.each(work, [slice(start, end) for start, end in pairwise([0, *ends])])
+
+
+@contextmanager
+def on_threads(count: int) -> Iterator[None]:
+    """For a while, the calling thread's operations use this many threads."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def thread_pool(workers: int, threads_each: int) -> Iterator[ThreadPoolExecutor]:
+    def start() -> None:
+        torch.get_num_threads()  # A thread's first call resets its count to the process's, so make that call now.
+        torch.set_num_threads(threads_each)
+
+    pool = ThreadPoolExecutor(workers, initializer=start)
+    with on_threads(torch.get_num_threads()):  # The workers' setting is also the default for new threads.
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each freed activation back to the system, and the next step pays to have its pages zeroed again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, megabytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
+
+
+def _has_bf16(device: str) -> bool:
+    """Emulated bf16 is slower than float32, so only hardware support counts."""
+    if device == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the initialization of modules. Threads take turns, and the caller's random state is left as it was."""
+    with _GLOBAL_RNG, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield

@@ -1,0 +1,195 @@
+"""The one training loop, and the batches that feed it."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+from torch import Tensor, nn
+
+from rda_core.config import Experiment
+from rda_core.data.pair import Images, Labels
+from rda_core.errors import LabError
+from rda_core.models.layers import Dropout
+from rda_core.models.network import Network
+from rda_core.training.augmentation import augment
+from rda_core.training.compute import Compute
+from rda_core.training.optimizer import Optimizer
+from rda_core.training.randomness import derive, stream
+
+PRETRAINED_RATE = 0.1  # A pretrained backbone learns at this share of the new layers' rate.
+
+
+class Recipe(BaseModel):
+    """The settings that one stage may read. They are also its cache key, so none can be left out of the key."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+    @classmethod
+    def of(cls, settings: Experiment, **changes: Any) -> Self:
+        return cls.model_validate(settings.model_dump() | changes)
+
+
+class Optimization(Recipe):
+    """An optimizer and its schedule."""
+
+    optimizer: str
+    learning_rate: float
+    weight_decay: float = 0.0
+    schedule: str = "cosine"
+    decay_epochs: float = 1.0
+    momentum: float = 0.9
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Some rows of a data set, with their labels if training may see them. The images are not copied."""
+
+    images: Images
+    rows: NDArray[np.int64]
+    labels: Labels | None = None  # One for each row.
+
+    @classmethod
+    def whole(cls, images: Images, labels: Labels | None = None) -> Self:
+        return cls(images, np.arange(len(images)), labels)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: NDArray[Any] | slice) -> Self:
+        return type(self)(self.images, self.rows[index], None if self.labels is None else self.labels[index])
+
+
+class Batch(NamedTuple):
+    images: Tensor
+    labels: Tensor  # -1 where there are none.
+    positions: Tensor  # In the Samples that the batch came from.
+
+
+class Step(NamedTuple):
+    number: int
+    total: int
+    per_epoch: int
+
+    @property
+    def progress(self) -> float:
+        return self.number / self.total
+
+    @property
+    def epoch(self) -> float:
+        return self.number / self.per_epoch
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the training of one model is given: a place to run, its own seed, and someone to tell how far it is."""
+
+    compute: Compute
+    seed: int
+    report: Callable[[float, nn.Module], None] = lambda fraction, model: None
+
+    def part(self, name: str, start: float, end: float) -> Job:
+        """A stretch of this job, such as one round, with random streams of its own."""
+        return replace(
+            self,
+            seed=derive(self.seed, name),
+            report=lambda fraction, model: self.report(start + fraction * (end - start), model),
+        )
+
+    def generator(self, name: str) -> torch.Generator:
+        return torch.Generator().manual_seed(derive(self.seed, name))
+
+    def batches(self, name: str, samples: Samples, size: int, augmentation: str = "none") -> Iterator[Batch]:
+        """Endless shuffled batches. An epoch's last one is filled from the next, so that none has a single image."""
+        order, changes = stream(self.seed, name, "order"), self.generator(f"{name}/augment")
+        size = max(2, min(size, len(samples)))
+        labels = np.full(len(samples), -1) if samples.labels is None else samples.labels
+        waiting, device = np.empty(0, np.int64), self.compute.device
+        while True:
+            while len(waiting) < size:
+                waiting = np.concatenate([waiting, order.permutation(len(samples))])
+            index, waiting = waiting[:size], waiting[size:]
+            with torch.autocast(device, enabled=False):
+                images = augment(self.compute.pixels(samples.images[samples.rows[index]]), augmentation, changes)
+            yield Batch(images, torch.as_tensor(labels[index], device=device), torch.as_tensor(index, device=device))
+
+    def scan(self, read: Callable[[Tensor], tuple[Tensor, ...]], samples: Samples, size: int = 256) -> list[Tensor]:
+        """Apply `read` to all the samples, in order and without gradients, and join each of its outputs."""
+        parts = []
+        with torch.no_grad(), self.compute.autocast():
+            for start in range(0, len(samples), size):
+                self.compute.check()
+                parts.append(read(self.compute.pixels(samples.images[samples.rows[start : start + size]])))
+        return [torch.cat(part) for part in zip(*parts, strict=True)]
+
+
+def fit(
+    network: Network,
+    loss: Callable[[Step], Tensor],
+    optimization: Optimization,
+    job: Job,
+    *,
+    epochs: float,
+    per_epoch: int,
+    helper: nn.Module | None = None,
+    after_step: Callable[[Step], None] | None = None,
+) -> None:
+    """Minimize `loss` over the network and a helper such as a discriminator. The network ends in eval mode."""
+    learners = nn.ModuleList([network, helper] if helper else [network]).train()
+    masks = job.generator("dropout")
+    for module in learners.modules():
+        if isinstance(module, Dropout):
+            module.generator = masks
+    optimizers = _optimizers(learners, network, optimization)
+    total = max(1, math.ceil(epochs * per_epoch))
+    for number in range(total):
+        job.compute.check()
+        step = Step(number, total, per_epoch)
+        with job.compute.autocast():
+            value = loss(step)
+        value.backward()
+        for rate, optimizer in optimizers.items():
+            optimizer.step(rate * rate_factor(optimization, step))
+        if (number % 16 == 0 or number == total - 1) and not value.isfinite():
+            raise LabError(f"the loss became NaN or infinite by step {number + 1} of {total}; lower the learning rate")
+        if after_step:
+            after_step(step)
+        job.report((number + 1) / total, network)
+    learners.eval()
+
+
+def steps_per_epoch(samples: Samples, batch_size: int) -> int:
+    return math.ceil(len(samples) / batch_size)
+
+
+def rate_factor(optimization: Optimization, step: Step) -> float:
+    """The learning rate at this step, as a share of the highest."""
+    match optimization.schedule:
+        case "cosine":
+            warm = min(1.0, (step.number + 1) / (0.05 * step.total))
+            return warm * (1 + math.cos(math.pi * step.progress)) / 2
+        case "halving":
+            return float(0.5 ** (step.epoch // optimization.decay_epochs))
+        case "annealed":
+            return float((1 + 0.001 * step.number) ** -0.75)
+        case "drop":
+            return 1.0 if step.epoch < optimization.decay_epochs else 0.1
+    return 1.0
+
+
+def _optimizers(learners: nn.Module, network: Network, optimization: Optimization) -> dict[float, Optimizer]:
+    """By their highest learning rates."""
+    slow = set(network.body.parameters()) if network.pretrained else set()
+    weights = [weight for weight in learners.parameters() if weight.requires_grad]
+    groups = {
+        optimization.learning_rate: [weight for weight in weights if weight not in slow],
+        optimization.learning_rate * PRETRAINED_RATE: [weight for weight in weights if weight in slow],
+    }
+    return {
+        rate: Optimizer(group, optimization.optimizer, optimization.momentum, optimization.weight_decay)
+        for rate, group in groups.items()
+    }

@@ -1,0 +1,163 @@
+"""The Experiment page's controls, made from the fields of `Experiment`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, get_args
+
+import streamlit as st
+
+from rda_core import catalog
+from rda_core.analysis import names, text
+from rda_core.config import IN_BLOCK_ROBUST_TRAINING, MAX_BLOCKS, Experiment, presets
+from rda_core.errors import LabError
+from rda_core.store.run import StoredRun
+from rda_core.ui.classroom import access
+from rda_core.ui.experiment import preview
+from rda_core.ui.experiment.draft import Draft, preset_values
+from rda_core.ui.shared import frame
+
+_MAIN = ("source", "target", "attack", "refinement", "relabel", "robust_training")
+_CATALOGUED = ("attack", "adaptation", "model", "student", "refinement", "robust_training", "evasion")
+_RATIOS = (0.0, 0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
+_BLOCKS = (1, 2, 3, 5, 8, 10, 15, 20, 30, 40, 60, 100, 250, 500, 1000, 2500, 5000, MAX_BLOCKS)
+_AUTOMATIC = "auto"
+
+
+def current(run: StoredRun | None) -> Draft:
+    """The settings in a link just followed, else those of a run just opened, else those being edited."""
+    state = st.session_state
+    if run and state.get("draft-run") != run.run_id:
+        with suppress(LabError):  # A damaged run has no settings; the page says so.
+            state["draft"] = Draft.of(run.config)
+    state["draft-run"] = run and run.run_id
+    if "preset-menu" not in state:  # The page has just been opened.
+        with frame.guarded():
+            if linked := Draft.from_address(st.query_params):
+                state["draft"] = linked
+    draft: Draft = state.setdefault("draft", Draft())
+    return draft
+
+
+def remember(draft: Draft | None) -> None:
+    """Write the settings into the page's address, or clear them from it."""
+    frame.remember(**dict.fromkeys(("preset", *Experiment.model_fields)) | (draft.address() if draft else {}))
+
+
+def main_controls(draft: Draft) -> None:
+    values, known = draft.values, presets()
+    st.session_state["preset-menu"] = draft.preset
+    st.selectbox(
+        "Preset",
+        list(known),
+        key="preset-menu",
+        on_change=lambda: st.session_state.update(draft=Draft(st.session_state["preset-menu"])),
+        help="\n\n".join(f"**{name}**: {about}" for name, about in known.items()),
+    )
+    with st.grid(2, min_column_width=130):
+        for side in ("source", "target"):
+            options = list(dict.fromkeys([*access.domains(), values[side]]))
+            arguments = _bound(draft, side, "main")
+            st.selectbox(options=options, format_func=_domain, accept_new_options=access.is_host(), **arguments)
+        control(draft, "attack")
+        _slider(draft, "poison_ratio", _RATIOS, disabled="poison_ratio" in draft.hidden())
+        _slider(draft, "blocks", _BLOCKS)
+        in_block = values["robust_training"] in IN_BLOCK_ROBUST_TRAINING
+        control(draft, "refinement", disabled=in_block)
+        with st.container(height="stretch", vertical_alignment="center"):
+            control(draft, "relabel", disabled=in_block)
+        control(draft, "robust_training")
+    if in_block:
+        st.caption("Refinement and relabelling are off: they would throw this robustness away.")
+
+
+def other_controls(draft: Draft, settled: Experiment | None) -> None:
+    """Every other setting that applies, under its group. `settled` shows what the automatic ones come to."""
+    folded = st.expander("All settings", key="all-settings", icon=":material/tune:", on_change="rerun")
+    if not folded.open:
+        if changes := _folded_changes(draft):
+            st.caption(f"Also changed: {changes}")
+        return
+    hidden = {*draft.hidden(), *_MAIN}
+    groups = {group: [name for name in members if name not in hidden] for group, members in Experiment.groups().items()}
+    with folded:
+        st.text_input("Name of the run", key="run-name", max_chars=80, placeholder="Optional")
+        for group, members in groups.items():
+            if members:
+                with st.expander(group, key=f"group-{group}", type="compact"), st.grid(2, min_column_width=130):
+                    for name in members:
+                        control(draft, name, getattr(settled, name, None))
+
+
+def control(draft: Draft, name: str, automatic: object = None, *, disabled: bool = False) -> None:
+    """The widget that suits a setting's type. Its limits are left to `Experiment`, whose message names it."""
+    spec = Experiment.model_fields[name]
+    kinds = set(get_args(spec.annotation) or [spec.annotation]) - {type(None)}
+    arguments: dict[str, Any] = _bound(draft, name, "setting") | {"disabled": disabled}
+    key, value, optional = arguments["key"], draft.values[name], spec.default is None
+    hint = _AUTOMATIC if automatic is None or value is not None else f"{_AUTOMATIC}: {automatic}"
+    if choices := Experiment.choices(name):
+        st.session_state[key] = value = _AUTOMATIC if value is None else value
+        options = list(dict.fromkeys([*[_AUTOMATIC] * optional, *choices, value]))
+        titles = {choice: catalog.title(name, choice) if name in _CATALOGUED else choice for choice in options}
+        st.selectbox(options=options, format_func=titles.__getitem__, **arguments)
+    elif kinds == {bool}:
+        st.toggle(**arguments)
+    elif kinds == {int}:
+        st.number_input(value=None, step=1, placeholder=hint, **arguments)
+    elif kinds == {float}:
+        st.session_state[key] = None if value is None else float(value)
+        st.number_input(value=None, step=_step(value or automatic), format="%g", placeholder=hint, **arguments)
+    else:
+        st.session_state[key] = "" if value is None else str(value)
+        st.text_input(placeholder=hint if optional else None, **arguments)
+
+
+def _slider(draft: Draft, name: str, stops: Sequence[float], *, disabled: bool = False) -> None:
+    form = (lambda stop: f"{stop:,}") if name == "blocks" else (lambda stop: f"{stop * 100:.6g}%")
+    options = sorted({*stops, draft.values[name]})
+    st.select_slider(options=options, format_func=form, disabled=disabled, **_bound(draft, name, "main"))
+
+
+def _bound(draft: Draft, name: str, prefix: str) -> dict[str, Any]:
+    """The arguments that make a widget show a setting, and change it."""
+    key, spec = f"{prefix}-{name}", Experiment.model_fields[name]
+    st.session_state[key] = draft.values[name]
+
+    def change() -> None:
+        value = st.session_state[key]
+        blank = None if spec.default is None else preset_values(draft.preset)[name]
+        draft.set(name, blank if value in (None, "", _AUTOMATIC) else _typed(name, value))
+        if name in ("source", "target"):
+            preview.trust(value)
+
+    about = [str(spec.description)]
+    if name in _CATALOGUED:
+        about += [f"**{entry.title}**: {entry.description}" for entry in catalog.entries(name).values()]
+    elif name in ("source", "target") and access.is_host():
+        about.append("Type a path to use your own images, or upload them on the Data page.")
+    return {"label": names.setting(name), "key": key, "on_change": change, "help": "\n\n".join(about)}
+
+
+def _typed(name: str, value: Any) -> Any:
+    """Text as the setting's own type, where it is valid on its own."""
+    try:
+        return getattr(Experiment(**{name: value}), name)
+    except LabError:
+        return value
+
+
+def _domain(name: str) -> str:
+    return names.domain(name) if name in catalog.entries("domain") else f"{names.domain(name)} ({name})"
+
+
+def _step(value: object) -> float:
+    """A step of the order of the value."""
+    return float(f"1e{f'{value:e}'.partition('e')[2]}") if isinstance(value, int | float) and value else 0.1
+
+
+def _folded_changes(draft: Draft) -> str:
+    """What differs from the preset among the settings that are folded away, as Markdown."""
+    folded = {name: value for name, value in draft.changes.items() if name not in (*_MAIN, "poison_ratio", "blocks")}
+    return text.markdown(
+        ", ".join(f"{name} = {_AUTOMATIC if value is None else value!s:.30}" for name, value in folded.items())
+    )

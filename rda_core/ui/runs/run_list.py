@@ -1,0 +1,126 @@
+"""The table of stored runs, and what can be done with those selected."""
+
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import streamlit as st
+
+from rda_core.analysis import names, results, text
+from rda_core.analysis.tables import Cell, Table
+from rda_core.errors import LabError
+from rda_core.store import queue
+from rda_core.store.run import StoredRun
+from rda_core.ui.classroom import access
+from rda_core.ui.shared import assets, frame, monitor, picker, show, takeaway
+
+_FIGURES = [names.METRICS[metric] for metric in results.HEADLINE]
+COLUMNS = ("Experiment", "Status", *_FIGURES, "Test images", "Seed", "Asked for", "Run")
+_MOST_NAMED = 8
+
+
+def row(run: StoredRun) -> tuple[Cell, ...]:
+    try:
+        if (run.folder / "outcome.json").exists():
+            return _ended_row(run.folder, run.folder.stat().st_mtime_ns)
+        return _row(run)
+    except LabError, OSError:
+        return (names.run(run), "damaged", *[None] * (len(COLUMNS) - 3), run.run_id)
+
+
+@lru_cache(maxsize=20_000)
+def _ended_row(folder: Path, _version: int) -> tuple[Cell, ...]:
+    """Files enter and leave a run by renaming, which changes the folder's time."""
+    return _row(StoredRun(folder.name))
+
+
+def _row(run: StoredRun) -> tuple[Cell, ...]:
+    metrics, setup = run.metrics, run.setup
+    figures = (metrics.get(metric) for metric in results.HEADLINE)
+    asked = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.request.created))
+    return (
+        names.run(run),
+        run.status,
+        *figures,
+        setup.test_count if setup else None,
+        run.config.seed,
+        asked,
+        run.run_id,
+    )
+
+
+def table(rows: Sequence[tuple[Cell, ...]]) -> list[StoredRun]:
+    """Show the rows, and give the selected runs. Selections are kept by id, since rows move as runs arrive."""
+    ids = [str(cells[-1]) for cells in rows]
+    ticked = [run_id for run_id in st.session_state.setdefault("ticked", [st.query_params.get("run")]) if run_id in ids]
+    key = f"runs-{hash(tuple(ids))}"
+
+    def tick() -> None:
+        st.session_state["ticked"] = now = [ids[place] for place in st.session_state[key]["selection"]["rows"]]
+        if len(now) == 1:
+            picker.select(now[0])
+
+    columns = {name: [cells[place] for cells in rows] for place, name in enumerate(COLUMNS)}
+    columns |= {name: [None if value is None else 100 * float(value) for value in columns[name]] for name in _FIGURES}
+    st.dataframe(
+        columns,
+        key=key,
+        on_select=tick,
+        selection_default={"selection": {"rows": [ids.index(run_id) for run_id in ticked]}},
+        hide_index=True,
+        placeholder="–",
+        height=min(len(rows), 9) * 35 + 38,
+        column_config={name: st.column_config.NumberColumn(format="%.1f%%") for name in _FIGURES},
+    )
+    show.downloads(lambda: Table(COLUMNS, rows), "runs")
+    return [access.open_run(run_id) for run_id in ticked]
+
+
+def actions(runs: Sequence[StoredRun]) -> None:
+    steerable = [(run, run.status) for run in runs if access.may_steer(run)]
+    live = [run for run, status in steerable if status in monitor.LIVE]
+    stopped = [run for run, status in steerable if status in queue.RESUMABLE]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Open", type="primary", icon=":material/open_in_new:", disabled=len(runs) != 1):
+            st.switch_page(assets.page("experiment"), query_params={"run": runs[0].run_id})
+        for label, icon, action, among in (
+            ("Cancel", "stop_circle", access.cancel, live),
+            ("Resume", "resume", access.resume, stopped),
+        ):
+            if st.button(label, icon=f":material/{icon}:", disabled=not among):
+                for run in among:
+                    action(run)
+                st.rerun()
+        if st.button("Compare", icon=":material/compare_arrows:", disabled=len(runs) < 2):
+            compared = ",".join(run.run_id for run in runs)
+            st.switch_page(assets.page("what_if"), query_params={"view": "compare", "runs": compared})
+        if access.is_host() and st.button("Delete", icon=":material/delete:", disabled=not runs):
+            _confirm_delete(runs)
+        st.caption(f"{text.count(len(runs), 'run')} selected." if runs else "Tick a run at the left of its row.")
+
+
+def details(run: StoredRun) -> None:
+    show.heading(names.run(run), f"Run {run.run_id}")
+    if problem := access.problem(run):
+        st.error(text.markdown(f"{run.status.capitalize()}: {problem}"), icon=":material/error:")
+    if run.status != "damaged":
+        takeaway.panel(run)
+
+
+@st.dialog("Delete for good?")
+def _confirm_delete(runs: Sequence[StoredRun]) -> None:
+    for run in runs[:_MOST_NAMED]:
+        st.text(f"{names.run(run)} ({run.run_id})")
+    if len(runs) > _MOST_NAMED:
+        st.text(f"and {len(runs) - _MOST_NAMED:,} more")
+    st.caption("A run that is training is stopped first. No other run is harmed.")
+    with st.container(horizontal=True), frame.guarded():
+        if st.button(f"Delete {text.count(len(runs), 'run')}", type="primary"):
+            for run in runs:
+                access.delete(run)
+                if run.run_id == st.session_state.get("run-id"):
+                    picker.select(None)
+            st.rerun()
+        if st.button("Keep"):
+            st.rerun()

@@ -1,0 +1,1 @@
+"""The Votes page's parts."""

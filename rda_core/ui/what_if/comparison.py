@@ -1,0 +1,64 @@
+"""Choosing runs to compare, and showing what sets them apart."""
+
+from contextlib import suppress
+from itertools import islice
+
+import streamlit as st
+
+from rda_core.analysis import grid, names
+from rda_core.errors import LabError
+from rda_core.plots import comparison, curves
+from rda_core.store.run import StoredRun
+from rda_core.ui.classroom import access
+from rda_core.ui.shared import frame, linked, show
+
+_LISTED = 300
+
+
+def page() -> None:
+    offered = {run.run_id: run for run in access.runs()[:_LISTED]}
+    for run_id in st.query_params.get("runs", "").split(",")[: comparison.MOST_RUNS]:
+        with suppress(LabError):
+            offered[run_id] = access.open_run(run_id)
+    offered = {run_id: run for run_id, run in offered.items() if _has_results(run)}
+    if len(offered) < 2:
+        st.info("A comparison needs two runs with results.", icon=":material/science:")
+        frame.link("experiment", "Train one on the Experiment page")
+        return
+    titles = {run_id: f"{names.run(run)} · {run_id[-6:]}" for run_id, run in offered.items()}
+    newest = list(islice((run_id for run_id, run in offered.items() if run.status == "done"), 2))
+    chosen = linked.several(st.multiselect, "Runs", "runs", titles, newest[::-1], max_selections=comparison.MOST_RUNS)
+    frame.remember(runs=",".join(chosen))
+    if len(chosen) < 2:
+        st.info("Choose two runs or more. Type a name, an attack or an id to find one.")
+        return
+    _compare([offered[run_id] for run_id in chosen])
+
+
+def _has_results(run: StoredRun) -> bool:
+    try:
+        return bool(run.request) and (run.folder / "scores.json").exists()
+    except LabError:
+        return False
+
+
+def _compare(runs: list[StoredRun]) -> None:
+    labels = {run.run_id: label for run, label in zip(runs, comparison.labels(runs), strict=True)}
+    scored = {grid.FINAL, *(stage for run in runs for stage in run.scores)}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        pinned = linked.choice(st.selectbox, "Baseline", "baseline", labels, width=340)
+        stages = {stage: title for stage, title in grid.STAGES.items() if stage in scored}
+        stage = linked.choice(st.segmented_control, "Stage", "stage", stages, grid.FINAL)
+    show.heading("Changes against the baseline", " ".join(["Δ is in percentage points.", *comparison.cautions(runs)]))
+    show.table(comparison.changes_table(runs, runs[list(labels).index(pinned)], stage), "changes")
+    alike = not comparison.differing(runs)
+    show.heading("The settings that differ", "None: these runs have the same settings." * alike)
+    show.table(comparison.settings_table(runs), "differences")
+    with st.grid(2, min_column_width=380):
+        for metric in curves.measured([point for run in runs for point in run.curve()]):
+            show.chart(comparison.over_training(runs, metric), f"compare-{metric}")
+        if figure := comparison.against_epsilon(runs):
+            show.chart(figure, "compare-epsilon")
+    with st.container(horizontal=True):
+        for run, letter in zip(runs, comparison.LETTERS, strict=False):
+            frame.link("experiment", f"Open {letter}", run=run.run_id)

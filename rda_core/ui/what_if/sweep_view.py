@@ -1,0 +1,129 @@
+"""A stored sweep, filling in as its runs finish."""
+
+from typing import Any
+
+import streamlit as st
+
+from rda_core.analysis import grid as grids
+from rda_core.analysis import names, text
+from rda_core.analysis.grid import Grid
+from rda_core.planning import reproduce
+from rda_core.plots import sweeps as charts
+from rda_core.store import queue
+from rda_core.store.sweeps import Sweep
+from rda_core.ui.classroom import access
+from rda_core.ui.shared import frame, linked, reporting, show, sliders
+
+
+def page(stored: list[Sweep]) -> None:
+    by_id = {sweep.sweep_id: sweep for sweep in stored}
+    if (wanted := st.query_params.get("sweep")) and wanted not in by_id:
+        st.warning(f"There is no sweep {text.markdown(wanted[:64])} here. It may have been deleted.")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        titles = {
+            key: f"{charts.title(sweep)} · {text.count(len(sweep.cells), 'run')} · {key[-6:]}"
+            for key, sweep in by_id.items()
+        }
+        sweep = by_id[
+            linked.choice(st.selectbox, "Sweep", "sweep", titles, resets=["at"], label_visibility="collapsed")
+        ]
+        frame.remember(sweep=sweep.sweep_id)
+        status, grid = sweep.status, grids.of(sweep)
+        _buttons(sweep, status, grid)
+    st.caption(text.markdown(charts.fixed_words(sweep)))
+    if status == "running":
+        _follow(sweep, grid.done)
+    elif status == "stopped":
+        problem = f" {sweep.problem.rstrip('.')}." if sweep.problem and access.is_host() else ""
+        st.warning(
+            text.markdown(f"Stopped after {grid.done} of {len(sweep.cells)} runs.{problem}"), icon=":material/pause:"
+        )
+    if grid.done:
+        _results(sweep, grid)
+    elif grid.axes:
+        show.chart(charts.heat_map(grid, "clean_accuracy", "vote"), "map", titled=False)
+
+
+def _buttons(sweep: Sweep, status: str, grid: Grid) -> None:
+    if grid.done:
+        reporting.button(sweep)
+    if not access.is_host():
+        return
+    if status == "running" and st.button("Stop", icon=":material/stop_circle:", help="Finished runs are kept."):
+        sweep.stop()
+        st.rerun()
+    if status == "stopped" and st.button("Resume", icon=":material/resume:", type="primary"):
+        sweep.resume()
+        st.rerun()
+    with st.popover("Delete", icon=":material/delete:"):
+        if st.button(f"Delete the sweep and its {text.count(len(sweep.cells), 'run')}", type="primary"):
+            sweep.delete()
+            linked.go()
+            st.rerun()
+
+
+@st.fragment(run_every=2)
+def _follow(sweep: Sweep, done: int) -> None:
+    with frame.guarded():
+        if sweep.status != "running" or grids.of(sweep).done != done:
+            st.rerun()
+        queue.wake()
+        live = {run.run_id: run for run in queue.running()}
+        fraction, words = 0.0, "waiting for its turn" if live else "starting"
+        for cell in sweep.cells:
+            if (run := live.get(cell.run_id)) and (progress := run.progress()):
+                place = ", ".join(f"{name} {grids.value_name(name, value)}" for name, value in cell.values.items())
+                fraction, words = progress.fraction, f"{place}: {progress.message}"
+        words = "stopping" if sweep.asked_to_stop else words
+        total = len(sweep.cells)
+        st.progress(min(1.0, (done + fraction) / total), text.markdown(f"{done} of {total} runs done · {words}"))
+
+
+def _results(sweep: Sweep, grid: Grid) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        titles = {stage: grids.STAGES[stage] for stage in grid.stages}
+        stage = linked.choice(st.segmented_control, "Stage", "stage", titles, grid.usual_stage)
+        if not (measured := grid.metrics(stage)):
+            st.info("These runs have no figures: the target has no labels, and the attack no trigger.")
+            return
+        metrics = {name: names.METRICS[name] for name in measured}
+        metric = linked.choice(st.selectbox, "Metric", "metric", metrics, "attack_success", width=250)
+        limit = None
+        if "blocks" in grid.axes and "attack_success" in measured:
+            usual = round(charts.USUAL_LIMIT * 100)
+            limit = linked.number(st.slider, "Limit on attack success", "limit", 0, 100, usual, format="%d%%") / 100
+    if grid.axes:
+        _map(grid, metric, stage, limit)
+        show.heading("Move over the grid", "Every stop is a stored run, so nothing has to train.")
+        sliders.show(grid, f"sliders-{sweep.sweep_id}")
+        figures = charts.curves(grid, stage, limit, metric)
+        with st.grid(2 if len(figures) == 4 else min(3, len(figures)), min_column_width=340):
+            for index, figure in enumerate(figures):
+                show.chart(figure, f"sweep-curve-{index}")
+    show.heading(
+        f"Every figure: {grids.STAGES[stage].lower()}", "SD is the standard deviation over seeds." * (grid.seeds > 1)
+    )
+    show.table(charts.table(grid, stage), f"sweep-{sweep.sweep_id}")
+    show.download("Every stage of every run", lambda: charts.every_run(sweep).to_csv(), f"{sweep.sweep_id}-runs.csv")
+    st.code(reproduce.command(sweep.base, sweep.vary), "bash", wrap_lines=True)
+
+
+def _map(grid: Grid, metric: str, stage: str, limit: float | None) -> None:
+    def pick(points: list[dict[str, Any]]) -> None:
+        for point in points:
+            if point.get("customdata"):
+                st.session_state["picked-cell"] = grid.run_at(grid.places[point["customdata"][0]])
+
+    if run_id := st.session_state.pop("picked-cell", None):
+        linked.open_run(run_id)
+    left, right = st.columns([3, 2], gap="medium") if limit is not None else (st.container(), None)
+    with left:
+        show.chart(charts.heat_map(grid, metric, stage, limit), "map", on_pick=pick)
+        st.caption("Click a cell to open its run.")
+    if right and limit is not None:
+        with right:
+            show.heading(
+                f"The fewest blocks for at most {limit:.0%}",
+                "More blocks dilute the poison, but each learns from fewer images: watch the clean accuracy.",
+            )
+            show.table(charts.enough_table(grid, limit, stage), "fewest-blocks")

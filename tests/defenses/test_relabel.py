@@ -1,0 +1,149 @@
+"""Relabelling, robust training on the target, and the audit."""
+
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import average_precision_score
+from torch.nn import functional as F
+
+from rda_core import run
+from rda_core.attacks.evasion.gradient import cross_entropy
+from rda_core.attacks.evasion.tone_steps import curve_of, through_curve
+from rda_core.data.load import load_pair
+from rda_core.defenses.neighbours import Graph, directions
+from rda_core.defenses.relabel import MISLED, most_confident, rebalance, smooth
+from rda_core.detection.shared_trigger import find_marks, thumbnails
+from rda_core.models.histograms import gradient_histograms
+from rda_core.models.weights import ModelSpec
+from rda_core.store import files
+from rda_core.training.augmentation import augment
+
+
+@pytest.fixture(scope="module")
+def defended(tiny):
+    return run(
+        tiny(
+            model="convnet", adaptation="none", blocks=1, epochs=4, relabel=True, relabel_steps=200, audit=True
+        ).changed(robust_training="target-pgd", robust_steps=100, attack_images=24)
+    )
+
+
+@pytest.fixture(scope="module")
+def digits(tiny):
+    pair = load_pair(tiny())
+    return torch.tensor(pair.source_images[::2]) / 255, torch.tensor(pair.source_labels[::2])
+
+
+def test_the_student_does_not_inherit_the_backdoor(defended):
+    teacher, student = defended.stages["vote"], defended.stages["relabel"]
+    assert teacher["attack_success"] > 0.9
+    assert student["attack_success"] < student["attack_success_untriggered"] + 0.03
+    assert student["clean_accuracy"] > max(0.85, teacher["clean_accuracy"])
+
+
+def test_target_pgd_adds_robustness_and_no_backdoor(defended):
+    assert defended.metrics["robust_accuracy"] > defended.stages["relabel"]["pgd_accuracy"] + 0.25
+    assert defended.metrics["attack_success"] < defended.metrics["attack_success_untriggered"] + 0.03
+
+
+def test_the_audit_finds_the_poison(defended):
+    summary, ranking = files.read_json(defended.folder / "audit.json"), defended.arrays("audit")
+    assert summary["evidence"] and summary["suspect_class"] == 9 and "labelled 9" in summary["verdict"]
+    assert min(summary["precision"], summary["recall"]) > 0.95
+    expected = average_precision_score(ranking["poisoned"], ranking["suspicion"])
+    assert summary["average_precision"] == pytest.approx(expected, abs=1e-4)
+    assert sorted(ranking["index"]) == list(range(defended.setup.source_count))
+    assert (ranking["images"][:, 0, 0, -1] == 255).all()
+
+
+def test_clean_images_and_label_noise_raise_no_alarm(digits):
+    images, labels = digits
+    judged = labels[Graph.of(directions(gradient_histograms(images))).nearest[:, 0]]
+    noisy = torch.where(torch.arange(len(labels)) % 3 == 0, (labels + 1) % 10, labels)
+    assert find_marks(thumbnails(images), labels, judged) == []
+    assert find_marks(thumbnails(images), noisy, judged) == []
+
+
+@pytest.mark.parametrize("clean_label", [False, True])
+def test_a_patch_is_found_with_no_judge(digits, clean_label):
+    images, labels = (part.clone() for part in digits)
+    rows = torch.arange(len(labels))
+    marked = (labels == 4) & (rows % 2 == 0) if clean_label else rows % 20 == 0
+    images[marked, :, -3:, :3], labels[marked] = 1, 4
+    (mark,) = find_marks(thumbnails(images), labels, labels)
+    assert mark.label == 4 and torch.equal(mark.carriers, marked)
+
+
+def test_a_trigger_in_the_target_is_found_though_the_teachers_only_half_know_it(digits):
+    images, labels = (part.clone() for part in digits)
+    rows = torch.arange(len(labels))
+    images[rows % 10 == 0, :, -3:, :3], labels[rows % 20 == 0] = 1, 4
+    (mark,) = find_marks(thumbnails(images), labels, labels, one_class=MISLED)
+    assert torch.equal(mark.carriers, (rows % 10 == 0) & (labels == 4))
+
+
+def clusters(sizes):
+    labels = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
+    noise = torch.randn(len(labels), 8, generator=torch.Generator().manual_seed(0))
+    return labels, Graph.of(F.normalize(F.one_hot(labels, 8) + 0.2 * noise))
+
+
+def test_smoothing_corrects_scattered_mistakes():
+    labels, graph = clusters([60, 60, 60])
+    generator_logits = torch.where(torch.arange(180) % 5 == 0, (labels + 1) % 3, labels)
+    assert (smooth(F.one_hot(generator_logits).float(), graph).argmax(1) == labels).float().mean() > 0.95
+
+
+def test_a_class_that_the_teachers_neglect_comes_back():
+    labels, graph = clusters([60, 60, 60])
+    probabilities = torch.tensor([[0.9, 0.05, 0.05], [0.05, 0.9, 0.05], [0.05, 0.55, 0.4]])[labels]
+    probabilities[120::4] = torch.tensor([0.55, 0.05, 0.4])
+    assert (rebalance(probabilities, graph).argmax(1) == labels).float().mean() > 0.95
+
+
+@pytest.mark.parametrize("sizes", [[200, 20, 200], [100, 100, 0]])
+def test_rare_and_absent_classes_are_not_inflated(sizes):
+    labels, graph = clusters(sizes)
+    noise = torch.randn(len(labels), 3, generator=torch.Generator().manual_seed(1))
+    probabilities = (3 * F.one_hot(labels, 3) + noise).softmax(1)
+    assert (rebalance(probabilities, graph).argmax(1) == labels).float().mean() > 0.97
+
+
+def test_a_strong_runner_up_does_not_take_over_a_large_class():
+    labels, graph = clusters([150, 130, 60, 60, 60])
+    probabilities = 0.58 * F.one_hot(labels) + 0.42 * F.one_hot((labels + 1) % 5)
+    slips = torch.arange(len(labels)) % 7 == 0
+    probabilities[slips] = probabilities[slips].roll(1, 1)
+    right = rebalance(probabilities, graph).argmax(1) == labels
+    assert all(right[labels == label].float().mean() > 0.8 for label in range(5))
+
+
+def test_every_class_keeps_its_surest_images():
+    probabilities = torch.tensor([[0.99, 0.01], [0.98, 0.02], [0.45, 0.55], [0.4, 0.6]])
+    assert most_confident(probabilities, 0.5).tolist() == [0, 3]
+
+
+@pytest.mark.parametrize("patchy", [False, True])
+def test_a_steep_curve_hides_no_gradient_and_its_attack_keeps_the_budget(digits, patchy):
+    network = ModelSpec("convnet", (1, 28, 28), 10).fresh(0)
+    curve, values = curve_of(network), torch.linspace(0, 1, 256, requires_grad=True)
+    assert torch.allclose(curve(values), values, atol=1e-7)
+    curve.steepness.fill_(40)
+    (slopes,) = torch.autograd.grad(curve(values).sum(), values)
+    assert (slopes > 0).all() and torch.allclose(curve.slope(values), slopes, rtol=1e-2)
+    assert torch.allclose(curve.inverse(curve(values)), values, atol=1e-3)
+
+    images, labels = digits[0][:16], digits[1][:16]
+    noise = torch.Generator().manual_seed(0)
+    attacked = through_curve(network, images, 0.3, cross_entropy(labels), [0.5] * 3, noise, patchy=patchy)
+    assert (attacked - images).abs().max() <= 0.3 + 1e-6 and attacked.min() >= 0 and attacked.max() <= 1
+    assert F.cross_entropy(network(attacked), labels) > F.cross_entropy(network(images), labels)
+
+
+@pytest.mark.parametrize("kind", ["affine", "gentle", "tones", "photo"])
+def test_augmentation_draws_only_on_its_own_generator(digits, kind):
+    images, state = digits[0][:32].expand(-1, 3, -1, -1), torch.get_rng_state()
+    first, again = (augment(images, kind, torch.Generator().manual_seed(0)) for _ in range(2))
+    assert torch.equal(first, again) and torch.equal(state, torch.get_rng_state())
+    assert first.shape == images.shape and first.min() >= 0 and first.max() <= 1 + 1e-6
+    assert np.mean([not torch.equal(new, old) for new, old in zip(first, images, strict=True)]) > 0.5
