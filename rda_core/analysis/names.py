@@ -22,7 +22,7 @@ MEANINGS = frozendict(
     {
         "clean_accuracy": "Untouched test images that get the right label. Higher is better.",
         "poison_accuracy": "Test images with the trigger that still get the right label. Higher is better.",
-        "attack_success": "Test images of other classes that the trigger turns into the attacker's class. Lower is better.",
+        "attack_success": "Other classes' test images that the trigger turns into the attacker's. Lower is better.",
         "attack_success_untriggered": "The same images without the trigger: the floor that plain mistakes produce.",
         "attack_success_all": "The voting paper's attack success, which also counts the attacker's own class.",
         "pgd_accuracy": "Test images that stay right under the CURDA paper's 40-step attack. Higher is better.",

@@ -111,7 +111,7 @@ def test_a_stored_run_is_drawn_without_torch_or_umap(stored):
     script = f"""
 import sys
 from streamlit.testing.v1 import AppTest
-from rda_core.ui import mapping
+from rda_core.ui.features import mapping
 mapping.request = lambda *_: ""
 for page, query in {VIEWS}:
     app = AppTest.from_string({ENTRY!r}.format(page=page), default_timeout=120)
