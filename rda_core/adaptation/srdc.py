@@ -10,7 +10,9 @@ from rda_core.training.loop import Step, steps_per_epoch
 from rda_core.training.randomness import stream
 
 KMEANS_STEPS = 5
-SOURCE_SAMPLE = 4096  # Source images behind the class means.
+SAMPLE = 4096  # Images of each domain behind the centroids.
+FEWEST_EPOCHS = 20  # The authors train for 60 or more. A shorter run keeps their schedule, on shorter epochs.
+SHORTEST_EPOCH = 10  # In steps: a clustering costs about as much.
 
 
 def closeness(features: Tensor, centroids: Tensor) -> Tensor:
@@ -30,20 +32,18 @@ def class_means(features: Tensor, labels: Tensor, fallback: Tensor) -> Tensor:
     return torch.where(counts > 0, (members.T @ features).float() / counts.clamp(min=1), fallback)
 
 
-def kmeans(features: Tensor, centroids: Tensor) -> tuple[Tensor, Tensor]:
+def kmeans(features: Tensor, centroids: Tensor) -> Tensor:
     for _ in range(KMEANS_STEPS):
-        clusters = torch.cdist(features, centroids).argmin(1)
-        centroids = class_means(features, clusters, centroids)
-    return centroids, clusters
-
-
-def source_weights(features: Tensor, target_centroids: Tensor) -> Tensor:
-    """(1 + cos)/2: source images that resemble their class in the target count for more."""
-    return (1 + F.cosine_similarity(features, target_centroids)) / 2
+        centroids = class_means(features, torch.cdist(features, centroids).argmin(1), centroids)
+    return centroids
 
 
 class SRDC(Adaptation):
-    """Loss = S(p) + λ[T(p) + Σ over two layers (T(p̃) + S(p̃))]. Its epoch is a pass over the target."""
+    """Loss = S(p) + λ[T(p) + Σ over two layers (T(p̃) + S(p̃))], with every source image weighing the same.
+
+    λ and the centroids are set once an epoch, which is a pass over the larger domain. λ is 0 throughout the first, so
+    the k-means labels that the authors' code aims at in that epoch never count, and are left out.
+    """
 
     reads_target = source_first = True
 
@@ -52,35 +52,36 @@ class SRDC(Adaptation):
         self.centroids = nn.ParameterList(
             torch.zeros(task.classes, width) for width in (task.hidden_width, task.feature_width)
         )
-        self.period = steps_per_epoch(task.target, task.batch_size)
-        self.sample = task.source.take(stream(task.job.seed, "srdc").permutation(len(task.source))[:SOURCE_SAMPLE])
+        order = stream(task.job.seed, "srdc")
+        self.samples = [side.take(order.permutation(len(side))[:SAMPLE]) for side in (task.source, task.target)]
+
+    def epoch_start(self, step: Step) -> int:
+        """The number of the first step of this step's epoch."""
+        one_pass = steps_per_epoch(max(self.task.source, self.task.target, key=len), self.task.batch_size)
+        length = min(one_pass, max(SHORTEST_EPOCH, step.total // FEWEST_EPOCHS))
+        return step.number - step.number % length
 
     @torch.no_grad()
     def prepare(self, step: Step) -> None:
-        if step.number % self.period:
+        """k-means starts from the source's class means at first, and later from those of the target's predictions."""
+        if step.number != self.epoch_start(step):
             return
         network, job = self.task.network, self.task.job
         with evaluating(network):
-            source, target = (job.scan(network.outputs, samples)[:2] for samples in (self.sample, self.task.target))
-        labels = torch.as_tensor(self.sample.labels, device=job.compute.device)
-        for learnt, of_source, of_target in zip(self.centroids, source, target, strict=True):
-            means = class_means(of_source, labels, learnt)
-            self.target_centroids, self.clusters = kmeans(of_target, means)  # The last layer's are the ones kept.
-            learnt.copy_((means + self.target_centroids) / 2)
+            source, target = (job.scan(network.outputs, samples) for samples in self.samples)
+        labels = torch.as_tensor(self.samples[0].labels, device=job.compute.device)
+        for layer, learnt in enumerate(self.centroids):
+            means = class_means(source[layer], labels, learnt)
+            start = class_means(target[layer], target[-1].argmax(1), means) if step.number else means
+            learnt.copy_((means + kmeans(target[layer], start)) / 2)
 
     def loss(self, seen: StepOutputs, step: Step) -> Tensor:
-        weights = source_weights(seen.source.features.detach(), self.target_centroids[seen.labels])
-
-        def on_source(logits: Tensor) -> Tensor:
-            return (weights * F.cross_entropy(logits, seen.labels, reduction="none")).mean()
-
         def on_target(logits: Tensor) -> Tensor:
-            first_epoch = step.number < self.period
-            aim = self.clusters[seen.target_index] if first_epoch else auxiliary(logits.softmax(1))
-            return F.cross_entropy(logits, aim)  # The gradient also passes through q, which makes predictions sharper.
+            # The gradient also passes through q, as in the authors' code, which makes predictions sharper.
+            return F.cross_entropy(logits, auxiliary(logits.softmax(1)))
 
         structure = on_target(seen.target.logits)
         for layer, centroids in enumerate(self.centroids):
             structure = structure + on_target(closeness(seen.target[layer], centroids))
-            structure = structure + on_source(closeness(seen.source[layer], centroids))
-        return on_source(seen.source.logits) + ramp(step.progress) * structure
+            structure = structure + F.cross_entropy(closeness(seen.source[layer], centroids), seen.labels)
+        return F.cross_entropy(seen.source.logits, seen.labels) + ramp(self.epoch_start(step) / step.total) * structure

@@ -1,5 +1,6 @@
 """Every loss against a value worked out by hand."""
 
+from dataclasses import replace
 from math import exp, log, sqrt
 
 import numpy as np
@@ -92,25 +93,49 @@ def test_srdc_pieces():
     )
     raw = [0.5 / sqrt(1.4), 0.5 / sqrt(0.6)]
     assert srdc.auxiliary(tensor([[0.5, 0.5], [0.9, 0.1]]))[0].tolist() == pytest.approx([x / sum(raw) for x in raw])
-    centroids, clusters = srdc.kmeans(tensor([[0.0], [2.0], [9.0]]), tensor([[0.0], [3.0], [99.0]]))
-    assert (centroids.flatten().tolist(), clusters.tolist()) == ([1, 9, 99], [0, 0, 1])
+    centroids = srdc.kmeans(tensor([[0.0], [2.0], [9.0]]), tensor([[0.0], [3.0], [99.0]]))
+    assert centroids.flatten().tolist() == [1, 9, 99]
 
 
-def test_srdc_adds_all_its_terms():
+@pytest.mark.parametrize(("number", "weight"), [(0, 0), (1, 0), (2, 2 / (1 + exp(-2)) - 1), (3, 2 / (1 + exp(-2)) - 1)])
+def test_srdc_adds_all_its_terms_with_a_weight_set_once_an_epoch(number, weight):
     method = srdc.SRDC(task())
     for centroids in method.centroids:
         centroids.data = tensor([[1.0, 0.0], [0.0, 0.0]])
-    method.target_centroids, method.clusters = tensor([[0.0, 1.0], [1.0, 1.0]]), tensor([1])
-    point = tensor([[1.0, 0.0]])  # Its closeness is 1 and 1/2, and it is at a right angle to its class's centre.
-    loss = method.loss(seen(point, logits([0.8, 0.2]), [0], point, logits([0.4, 0.6])), Step(1, 10, 2))
-    near = exp(1) / (exp(1) + exp(0.5))
-    structure = -log(0.6) + 2 * (-log(1 - near) - log(near) / 2)
-    assert loss.item() == pytest.approx(-log(0.8) / 2 + base.ramp(0.1) * structure)
+    point = tensor([[1.0, 0.0]])  # Its closeness is 1 and 1/2. In a batch of one, q ∝ √P.
+    loss = method.loss(seen(point, logits([0.8, 0.2]), [0], point, logits([0.36, 0.64])), Step(number, 10, 2))
+    near, aim = 1 / (1 + exp(-0.5)), 1 / (1 + exp(-0.25))
+    on_layer = -aim * log(near) - (1 - aim) * log(1 - near) - log(near)
+    structure = -3 / 7 * log(0.36) - 4 / 7 * log(0.64) + 2 * on_layer
+    assert loss.item() == pytest.approx(-log(0.8) + weight * structure)
+
+
+@pytest.mark.parametrize(("total", "start"), [(100_000, 500), (4000, 800), (100, 890)])
+def test_srdc_epochs_pass_over_the_larger_domain_and_shrink_in_a_short_run(total, start):
+    larger = Samples.whole(np.zeros((1000, 1, 1, 1), np.uint8))
+    assert srdc.SRDC(replace(task(), target=larger)).epoch_start(Step(899, total, 2)) == start
+
+
+@pytest.mark.parametrize(
+    ("number", "centroids"), [(0, [(0 + 50) / 2, (200 + 180) / 2]), (2, [(0 + 180) / 2, (200 + 50) / 2])]
+)
+def test_srdc_restarts_kmeans_from_the_source_and_then_from_its_predictions(number, centroids):
+    class Contrary(torch.nn.Module):
+        def outputs(self, images):
+            values = 255 * images.flatten(1)
+            return Outputs(values, values, torch.cat([values - 100, 100 - values], 1))
+
+    def samples(values, labels=None):
+        return Samples.whole(np.array(values, np.uint8).reshape(-1, 1, 1, 1), labels)
+
+    sides = {"source": samples([0, 200], np.array([0, 1])), "target": samples([40, 60, 170, 190])}
+    method = srdc.SRDC(replace(task(width=1), network=Contrary(), **sides))
+    method.prepare(Step(number, 10, 2))
+    assert method.centroids[1].flatten().tolist() == pytest.approx(centroids)
 
 
 def test_srdc_sharpens_balanced_predictions():
     method = srdc.SRDC(task())
-    method.target_centroids = torch.ones(2, 2)
     generator_logits = logits([0.7, 0.3], [0.3, 0.7]).requires_grad_()
     method.loss(
         seen(torch.ones(1, 2), torch.zeros(1, 2), [0], torch.ones(2, 2), generator_logits), Step(5, 10, 2)
