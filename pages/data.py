@@ -18,7 +18,7 @@ names, domains = {}, {}
 for (role, meaning), column in zip(ROLES.items(), st.columns(2, gap="large"), strict=True):
     with column, frame.guarded():
         show.heading(role.capitalize(), meaning)
-        name = data_choice.choose(role, Experiment.model_fields[role].default)
+        name = data_choice.choose(role, Experiment.fields()[role].default)
         frame.remember(**{role: name})
         if name and (domain := data_views.domain(role, name)) is not None:
             names[role], domains[role] = name, domain

@@ -1,37 +1,265 @@
-"""Every named method and domain: a title, one line of description and where its code lives."""
+"""Everything that has a name: domains, attacks, methods, models, stages, detectors and metrics.
+
+An entry holds what can be known without loading its code, so that the form, the flags and the estimate need no torch.
+"""
 
 import os
 import pkgutil
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from rda_core.errors import LabError
+
+type Settings = Any  # An `Experiment`, which is built on this module.
+ATTACK_PASS = 0.7  # The cost of an attack's step in training passes: it needs no gradient of the weights.
+
+
+class Setting(NamedTuple):
+    """A plugin's own setting. It has the type of its default."""
+
+    default: bool | int | float | str
+    description: str
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One choice of a setting. `path` is "module:attribute", imported only when the choice is used."""
+    """One named choice.
+
+    Attributes:
+        title: Its name on screen.
+        description: One line on what it does.
+        path: "module:attribute", imported only when the choice is used.
+        reads: The settings that matter only while it is in use. The form hides those that no active entry reads.
+        settings: For a plugin, the settings that it adds.
+        plugin: Whether a user registered it.
+    """
 
     title: str
     description: str
     path: str = ""
+    reads: tuple[str, ...] = ()
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    plugin: bool = False
 
 
 @dataclass(frozen=True)
-class Model(Entry):
+class ModelEntry(Entry):
+    """A network, with its defaults."""
+
+    learning_rate: float = 2e-3  # Under Adam.
+    student: str = ""  # The network that relabelling trains after it, if not the usual one for the kind of images.
     price: float = 0.06  # Seconds for a million pixels' forward and backward pass, on two recent cores.
     light: bool = False  # On small images its steps are too short to share among many threads.
     large: bool = False  # Too slow for students' turns and for many probe images.
     least_side: int = 0  # Smaller images are enlarged to this.
+    solver: str = ""  # For a model without gradients: the stage function that fits all its blocks at once.
+
+
+@dataclass(frozen=True)
+class MetricEntry(Entry):
+    """A figure between 0 and 1. `path` leads to a function of `evaluation.metrics.Predictions`."""
+
+    colour: str = "#8b929e"
+
+
+@dataclass(frozen=True)
+class StageEntry(Entry):
+    """A step of the pipeline. `path` leads to a function of `defenses.stage.Context`.
+
+    Attributes:
+        switch: The setting that turns it on. Without one it always runs.
+        when: Whether it runs, if that takes more than the switch being neither off nor "none".
+        needs: The stages whose outputs it takes, from the settings and the names of the earlier stages with a model.
+        network: The setting that names its network.
+        votes: Whether it has a model for each block, and so can be certified.
+        passes: Its cost in forward and backward passes, from the settings and the numbers of source and target images.
+        caption: Its title in a run with these settings.
+        origin: Whose idea it is, in a run with these settings.
+        report: For a stage that gives no model: the function that writes its output into the run.
+    """
+
+    switch: str = ""
+    when: Callable[[Settings], bool] | None = None
+    needs: Callable[[Settings, list[str]], Sequence[str]] = lambda settings, earlier: earlier[-1:]
+    network: str = "model"
+    votes: bool = False
+    passes: Callable[[Settings, int, int], float] = lambda settings, sources, targets: 5 * targets
+    caption: Callable[[Settings], str] | None = None
+    origin: Callable[[Settings], str] = lambda settings: "ours"
+    colour: str = "#8b929e"
+    report: str = ""
+
+    def title_in(self, settings: Settings) -> str:
+        return self.caption(settings) if self.caption else self.title
+
+    def applies(self, settings: Settings) -> bool:
+        if self.when:
+            return self.when(settings)
+        return not self.switch or getattr(settings, self.switch) not in (False, "none")
 
 
 def _domain(title: str, description: str, loader: str) -> Entry:
     return Entry(title, description, f"rda_core.data.builtin.{loader}")
 
 
+def _metric(name: str, title: str, description: str, colour: str) -> dict[str, Entry]:
+    return {name: MetricEntry(title, description, f"rda_core.evaluation.metrics:{name}", colour=colour)}
+
+
+def _plain_passes(settings: Settings, sources: int, targets: int) -> float:
+    first = settings.source_epochs * ("source_epochs" in entries("adaptation")[settings.adaptation].reads)
+    return float(settings.budget * sources * (first + settings.epochs * (1 if settings.adaptation == "none" else 2)))
+
+
+def _vote_passes(settings: Settings, sources: int, targets: int) -> float:
+    if model(settings.model).solver:
+        return sources + targets
+    if not settings.robust_in_blocks:
+        return _plain_passes(settings, sources, targets) if settings.blocks > 1 else 0
+    attack = 1 + ATTACK_PASS * settings.train_attack_steps
+    sides = (settings.adaptation != "adda") + (settings.robust_training != "source-at")
+    return float(settings.budget * sources * (settings.source_epochs * attack + settings.epochs * (2 + sides * attack)))
+
+
+def _vote_caption(settings: Settings) -> str:
+    vote = f"Vote of {settings.blocks:,} blocks" if settings.blocks > 1 else "One block"
+    if not settings.robust_in_blocks:
+        return vote
+    method = title("robust_training", settings.robust_training)
+    return f"{method}, {vote.lower()}" if settings.blocks > 1 else method
+
+
+def _vote_origin(settings: Settings) -> str:
+    if settings.robust_in_blocks:
+        return "both papers" if settings.blocks > 1 else "CURDA paper"
+    return "ours" if settings.partition == "hash" else "voting paper"
+
+
+_BLUE, _GREEN, _ORANGE, _RED, _PURPLE, _GREY = "#3f90da", "#009e73", "#e69f00", "#d55e00", "#b069c9", "#8b929e"
+_SOURCE_TRAINING = ("model", "adaptation", "epochs", "optimizer", "learning_rate", "adaptation_rate", "weight_decay",
+                    "schedule", "decay_epochs", "augment")  # fmt: skip
+_REFINEMENT = ("refine_epochs", "refine_rate", "im_weight")
+_SOURCE_AT = ("source_epochs", "train_epsilon", "train_attack_steps", "warmup")
+_CURDA = ("contrast_weight", "anchor_weight", "margin", "pseudo_threshold", "switch_generator", "switch_epoch")
+
 _TABLES: dict[str, dict[str, Entry]] = {
+    "stage": {
+        "undefended": StageEntry(
+            "Undefended",
+            "One model with no defense: the baseline beside every result.",
+            "rda_core.defenses.undefended:train",
+            reads=_SOURCE_TRAINING,
+            needs=lambda settings, earlier: (),
+            passes=_plain_passes,
+            origin=lambda settings: "baseline",
+            colour=_RED,
+        ),
+        "vote": StageEntry(
+            "Vote",
+            "Blocks of the data train apart, and the majority decides.",
+            "rda_core.defenses.vote:train",
+            reads=(*_SOURCE_TRAINING, "blocks", "partition", "robust_training"),
+            needs=lambda settings, earlier: ("undefended",) if settings.blocks == 1 else (),  # One block may be it.
+            votes=True,
+            passes=_vote_passes,
+            caption=_vote_caption,
+            origin=_vote_origin,
+            colour=_ORANGE,
+        ),
+        "refine": StageEntry(
+            "Refined",
+            "Each block is refined on its own target images.",
+            "rda_core.defenses.refinement:train",
+            switch="refinement",
+            votes=True,
+            passes=lambda settings, sources, targets: 1.4 * settings.budget * settings.refine_epochs * targets,
+            caption=lambda settings: f"Refined ({title('refinement', settings.refinement)})",
+            origin=lambda settings: "voting paper",
+            colour=_PURPLE,
+        ),
+        "relabel": StageEntry(
+            "Relabelled",
+            "The earlier models label the target, and a fresh student learns from that alone.",
+            "rda_core.defenses.relabel:train",
+            reads=("student", "student_augment", "relabel_steps"),
+            switch="relabel",
+            network="student",
+            passes=lambda settings, sources, targets: (
+                settings.budget * settings.relabel_steps * settings.batch_size + 4 * min(targets, 16_000)
+            ),
+            colour=_BLUE,
+        ),
+        "audit": StageEntry(
+            "Audit",
+            "Ranks the source images by suspicion, and looks for evidence of poison.",
+            "rda_core.defenses.audit:audit",
+            switch="audit",
+            needs=lambda settings, earlier: ("undefended", earlier[-1]),
+            passes=lambda settings, sources, targets: sources,
+            report="rda_core.defenses.audit:report",
+        ),
+        "robust": StageEntry(
+            "Robust training",
+            "Adversarial training on the target.",
+            "rda_core.defenses.target_pgd:train",
+            reads=("student", "student_augment", "robust_steps", "train_epsilon"),
+            switch="robust_training",
+            when=lambda settings: settings.robust_training == "target-pgd",
+            network="student",
+            passes=lambda settings, sources, targets: (
+                settings.budget * settings.robust_steps * settings.batch_size * (1 + 2 * ATTACK_PASS)
+            ),
+            colour=_GREEN,
+        ),
+    },
+    "detector": {},
+    "metric": {
+        **_metric(
+            "clean_accuracy",
+            "Clean accuracy",
+            "Untouched test images that get the right label. Higher is better.",
+            _BLUE,
+        ),
+        **_metric(
+            "poison_accuracy",
+            "Poison accuracy",
+            "Test images with the trigger that still get the right label. Higher is better.",
+            _GREEN,
+        ),
+        **_metric(
+            "attack_success",
+            "Attack success",
+            "Test images of other classes that the trigger turns into the attacker's class. Lower is better.",
+            _RED,
+        ),
+        **_metric(
+            "attack_success_untriggered",
+            "Success without trigger",
+            "The same images without the trigger: the floor that plain mistakes produce.",
+            _GREY,
+        ),
+        **_metric(
+            "attack_success_all",
+            "Success, all classes",
+            "The voting paper's attack success, which also counts the attacker's own class.",
+            _RED,
+        ),
+        **_metric(
+            "pgd_accuracy",
+            "PGD-40 accuracy",
+            "Test images that stay right under the CURDA paper's 40-step attack. Higher is better.",
+            _ORANGE,
+        ),
+        **_metric(
+            "robust_accuracy",
+            "Robust accuracy",
+            "Test images that stay right under every adversarial attack tried. Higher is better.",
+            _PURPLE,
+        ),
+    },
     "domain": {
         "mnist-5k": _domain("MNIST, 5,000 images", "Handwritten digits; works offline.", "offline:mnist_5k"),
         "uci-digits": _domain("UCI digits", "1,797 blurry 8×8 digits; works offline.", "offline:uci_digits"),
@@ -62,6 +290,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             "Clean-label backdoor",
             "The patch on one class's images, made hard to recognize; no label changes.",
             "rda_core.attacks.poison.clbd:CLBD",
+            reads=("source_epochs",),
         ),
         "blended": Entry("Blended", "A faint pattern over the whole image.", "rda_core.attacks.poison.blended:Blended"),
         "sig": Entry("SIG", "Faint vertical stripes.", "rda_core.attacks.poison.sig:SIG"),
@@ -79,67 +308,115 @@ _TABLES: dict[str, dict[str, Entry]] = {
         "none": Entry(
             "Source only", "No adaptation: learn from the source alone.", "rda_core.adaptation.base:Adaptation"
         ),
-        "dann": Entry("DANN", "Features learn to fool a domain discriminator.", "rda_core.adaptation.dann:DANN"),
-        "cdan": Entry(
-            "CDAN", "DANN whose discriminator also sees the predicted class.", "rda_core.adaptation.cdan:CDAN"
+        "dann": Entry(
+            "DANN",
+            "Features learn to fool a domain discriminator.",
+            "rda_core.adaptation.dann:DANN",
+            reads=("reversal",),
         ),
-        "adda": Entry("ADDA", "A copy of the source encoder is fitted to the target.", "rda_core.adaptation.adda:ADDA"),
+        "cdan": Entry(
+            "CDAN",
+            "DANN whose discriminator also sees the predicted class.",
+            "rda_core.adaptation.cdan:CDAN",
+            reads=("reversal",),
+        ),
+        "adda": Entry(
+            "ADDA",
+            "A copy of the source encoder is fitted to the target.",
+            "rda_core.adaptation.adda:ADDA",
+            reads=("source_epochs",),
+        ),
         "srdc": Entry(
-            "SRDC", "Clusters the target, held in place by the source's classes.", "rda_core.adaptation.srdc:SRDC"
+            "SRDC",
+            "Clusters the target, held in place by the source's classes.",
+            "rda_core.adaptation.srdc:SRDC",
+            reads=("source_epochs",),
         ),
     },
     "model": {
-        "lenet5": Model(
+        "lenet5": ModelEntry(
             "LeNet-5", "The classic network: 6 and 16 filters.", "rda_core.models.lenet:lenet5", price=0.025, light=True
         ),
-        "lenet": Model("LeNet 20/50", "The voting paper's network, with dropout.", "rda_core.models.lenet:lenet"),
-        "mlp": Model("MLP", "Two small dense layers, for the toy pair.", "rda_core.models.mlp:mlp", light=True),
-        "convnet": Model(
-            "ConvNet", "Ours: four convolutions with BatchNorm.", "rda_core.models.convnet:convnet", light=True
+        "lenet": ModelEntry("LeNet 20/50", "The voting paper's network, with dropout.", "rda_core.models.lenet:lenet"),
+        "mlp": ModelEntry("MLP", "Two small dense layers, for the toy pair.", "rda_core.models.mlp:mlp", light=True),
+        "convnet": ModelEntry(
+            "ConvNet",
+            "Ours: four convolutions with BatchNorm.",
+            "rda_core.models.convnet:convnet",
+            learning_rate=8e-3,
+            light=True,
         ),
-        "convnet-wide": Model(
-            "Wide ConvNet", "Ours: more filters, and pooling.", "rda_core.models.convnet:wide_convnet", price=0.12
+        "convnet-wide": ModelEntry(
+            "Wide ConvNet",
+            "Ours: more filters, and pooling.",
+            "rda_core.models.convnet:wide_convnet",
+            learning_rate=8e-3,
+            price=0.12,
         ),
-        "ridge": Model(
+        "ridge": ModelEntry(
             "Cheap learner",
             "Ours: ridge regression on fixed features, for the certificate's thousands of blocks.",
             "rda_core.models.ridge:RidgeVote",
+            learning_rate=8e-3,
+            solver="rda_core.defenses.ridge_blocks:train",
             light=True,
         ),
-        "lenet-plain": Model("LeNet 20/50, plain", "The CURDA paper's network.", "rda_core.models.lenet:lenet_plain"),
-        "resnet18": Model(
+        "lenet-plain": ModelEntry(
+            "LeNet 20/50, plain", "The CURDA paper's network.", "rda_core.models.lenet:lenet_plain"
+        ),
+        "resnet18": ModelEntry(
             "ResNet-18",
             "Pretrained on ImageNet; downloaded once.",
             "rda_core.models.resnet:resnet18",
+            learning_rate=1e-3,
             price=0.55,
             large=True,
         ),
-        "resnet18-96": Model(
+        "resnet18-96": ModelEntry(
             "ResNet-18 at 96 pixels",
             "Enlarges smaller images first: slower steps, but far fewer are needed.",
             "rda_core.models.resnet:enlarging_resnet18",
+            learning_rate=1e-3,
             price=0.55,
             large=True,
             least_side=96,
         ),
-        "resnet50": Model(
+        "resnet50": ModelEntry(
             "ResNet-50",
             "Pretrained on ImageNet; slow without a GPU.",
             "rda_core.models.resnet:resnet50",
+            learning_rate=1e-3,
+            student="resnet50",
             price=1.2,
             large=True,
         ),
     },
     "refinement": {
         "none": Entry("None", "The blocks vote as they were trained."),
-        "im": Entry("IM", "Voting paper: each block becomes confident and diverse on its target images."),
-        "im+pl": Entry("IM + PL", "Voting paper: IM, plus pseudo-labels from the nearest class centre."),
+        "im": Entry(
+            "IM", "Voting paper: each block becomes confident and diverse on its target images.", reads=_REFINEMENT
+        ),
+        "im+pl": Entry(
+            "IM + PL",
+            "Voting paper: IM, plus pseudo-labels from the nearest class centre.",
+            reads=(*_REFINEMENT, "pl_weight"),
+        ),
     },
     "robust_training": {
         "none": Entry("None", "No defense against adversarial images."),
-        "source-at": Entry("Source AT", "CURDA paper's baseline: adversarial training on the source."),
-        "source-target-at": Entry("Source and target AT", "CURDA paper's baseline: adds TRADES on the target."),
-        "curda": Entry("CURDA", "CURDA paper: contrastive robust training, with source features as anchors."),
+        "source-at": Entry(
+            "Source AT", "CURDA paper's baseline: adversarial training on the source.", reads=_SOURCE_AT
+        ),
+        "source-target-at": Entry(
+            "Source and target AT",
+            "CURDA paper's baseline: adds TRADES on the target.",
+            reads=(*_SOURCE_AT, "trades_weight"),
+        ),
+        "curda": Entry(
+            "CURDA",
+            "CURDA paper: contrastive robust training, with source features as anchors.",
+            reads=(*_SOURCE_AT, "trades_weight", *_CURDA),
+        ),
         "target-pgd": Entry("Target PGD", "Ours: adversarial training on the target, labelled by the stage before."),
     },
     "evasion": {
@@ -150,13 +427,34 @@ _TABLES: dict[str, dict[str, Entry]] = {
 }
 
 
-def register(kind: str, name: str, description: str, path: str) -> None:
-    """Add a user's own attack, adaptation or model. Called by the modules that `RDA_PLUGINS` names."""
-    if kind not in ("attack", "adaptation", "model"):
-        raise LabError(f"a plugin registers an attack, an adaptation or a model, not {kind!r}")
+_PLUGIN_KINDS = frozendict(
+    attack=Entry, adaptation=Entry, model=ModelEntry, stage=StageEntry, detector=Entry, metric=MetricEntry
+)
+
+
+def register(kind: str, name: str, description: str, path: str, **details: Any) -> None:
+    """Add a user's own entry. Called by the modules that `RDA_PLUGINS` names.
+
+    Args:
+        kind: "attack", "adaptation", "model", "stage", "detector" or "metric".
+        name: What settings and flags call it. A stage runs last, and gets a switch of this name.
+        description: One line for the form and the help.
+        path: Its code, as "module:attribute".
+        details: Any other field of the kind's entry, such as `title` or `settings`.
+    """
+    if kind not in _PLUGIN_KINDS:
+        raise LabError(f"a plugin's kind is one of {', '.join(_PLUGIN_KINDS)}, not {kind!r}")
     if name in _TABLES[kind]:
-        raise LabError(f"there is already a {kind} named {name!r}")
-    _TABLES[kind][name] = Entry(name, description, path)
+        raise LabError(f"the {kind} name {name!r} is taken")
+    own = {key: Setting(*value) for key, value in details.pop("settings", {}).items()}
+    usual: dict[str, Any] = {"title": name, "reads": tuple(own)}
+    if kind == "stage":
+        usual["switch"] = name.replace("-", "_")
+        own = {usual["switch"]: Setting(False, description), **own}
+    if kind == "adaptation":  # Only its code can tell whether it trains on the source first.
+        usual["reads"] += ("source_epochs",)
+    made = _PLUGIN_KINDS[kind](description=description, path=path, settings=own, plugin=True, **usual | details)
+    _TABLES[kind][name] = made
 
 
 @cache
@@ -169,17 +467,35 @@ def _import_plugins() -> None:
 
 
 def entries(kind: str) -> dict[str, Entry]:
-    """The choices of one kind, plugins included."""
+    """The choices of one kind, plugins included. The kind "student" is the models that have gradients."""
     _import_plugins()
     if kind == "student":
-        return {name: entry for name, entry in _TABLES["model"].items() if name != "ridge"}
+        return {name: entry for name, entry in _TABLES["model"].items() if not model(name).solver}
     return _TABLES[kind]
 
 
-def model(name: str | None) -> Model:
-    """A network's entry. A plugin's is taken to cost what a LeNet does."""
-    entry = entries("model").get(str(name))
-    return entry if isinstance(entry, Model) else Model(str(name), "")
+def every_entry() -> list[Entry]:
+    return [entry for kind in _TABLES for entry in entries(kind).values()]
+
+
+def stages() -> dict[str, StageEntry]:
+    """The stages in the order in which they run."""
+    return cast("dict[str, StageEntry]", entries("stage"))
+
+
+def stage(name: str) -> StageEntry:
+    """A stage's entry, or a bare one for the stage of a plugin that is not loaded."""
+    return stages().get(name) or StageEntry(name, "", plugin=True)
+
+
+def model(name: str | None) -> ModelEntry:
+    """A network's entry, or a bare one for the network of a plugin that is not loaded."""
+    return cast("ModelEntry", entries("model").get(str(name)) or ModelEntry(str(name), ""))
+
+
+def metric(name: str) -> MetricEntry:
+    """A metric's entry, or a bare one for the metric of a plugin that is not loaded."""
+    return cast("MetricEntry", entries("metric").get(name) or MetricEntry(name, ""))
 
 
 def title(kind: str, name: str) -> str:

@@ -9,6 +9,7 @@ lazy from importlib.metadata import version
 from cyclopts import App, CycloptsError, Parameter
 
 from rda_core.errors import Cancelled, LabError
+from rda_core.execution.allocator import keep_freed_memory
 lazy from rda_core.commands.console import plain
 lazy from rda_core.execution.runner import explain
 
@@ -55,6 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")):
         words.insert(0, "app")
+    keep_freed_memory()
     try:
         _app()(words, exit_on_error=False, print_error=False)
     except CycloptsError as error:

@@ -2,11 +2,21 @@
 
 import difflib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic.fields import FieldInfo
 
 from rda_core import catalog
 from rda_core.errors import LabError
@@ -14,17 +24,31 @@ from rda_core.errors import LabError
 PRESETS = Path(__file__).parent / "presets"
 MAX_BLOCKS = 10_000
 IN_BLOCK_ROBUST_TRAINING = ("source-at", "source-target-at", "curda")
-_CATALOG_SETTINGS = ("attack", "adaptation", "model", "student", "refinement", "robust_training", "evasion")
+CATALOG_SETTINGS = ("attack", "adaptation", "model", "student", "refinement", "robust_training", "evasion")
 
 
-def _setting(default: Any, group: str, description: str, **limits: Any) -> Any:
-    return Field(default, description=description, json_schema_extra={"group": group}, **limits)
+def _setting(
+    default: Any, group: str, description: str, when: Callable[[Experiment], bool] | None = None, **limits: Any
+) -> Any:
+    """A field of `Experiment`. `when` tells whether it makes a difference, given the other settings."""
+    extra: dict[str, Any] = {"group": group, "when": when}
+    return Field(default, description=description, json_schema_extra=extra, **limits)
+
+
+def _plugin_fields() -> dict[str, FieldInfo]:
+    fields = {}
+    for entry in catalog.every_entry():
+        for name, (default, description) in entry.settings.items():
+            group = "Defense" if name == getattr(entry, "switch", None) else "Plugins"
+            fields[name] = FieldInfo.from_annotated_attribute(type(default), _setting(default, group, description))
+    return fields
 
 
 class Experiment(BaseModel):
     """A setting left at None is chosen from the data (see `planning.defaults`); "auto" is its spelling in text."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False, coerce_numbers_to_str=True)
+    _stages: Sequence[str] = ()
 
     source: str = _setting("mnist-5k", "Data", "The labelled domain: a built-in name or a path.", min_length=1)
     target: str = _setting("uci-digits", "Data", "The unlabelled domain: a built-in name or a path.", min_length=1)
@@ -100,7 +124,12 @@ class Experiment(BaseModel):
         "cosine", "Training", "How the learning rate falls."
     )
     decay_epochs: float = _setting(
-        5.0, "Training", "Epochs between halvings, or before the source training's tenfold drop.", gt=0, le=10_000
+        5.0,
+        "Training",
+        "Epochs between halvings, or before the source training's tenfold drop.",
+        lambda settings: settings.schedule in ("halving", "drop"),
+        gt=0,
+        le=10_000,
     )
     reversal: Literal["progress", "steps"] = _setting(
         "progress", "Training", "DANN's and CDAN's weight grows with progress, or with steps as in the voting paper."
@@ -135,10 +164,19 @@ class Experiment(BaseModel):
     margin: float = _setting(10.0, "Robust training", "m, the distance wanted between classes.", gt=0)
     pseudo_threshold: float = _setting(0.9, "Robust training", "The confidence that a pseudo-label needs.", ge=0, le=1)
     switch_generator: bool = _setting(True, "Robust training", "After τ, the adapted model gives the pseudo-labels.")
-    switch_epoch: float | None = _setting(None, "Robust training", "τ, in epochs of adaptation.", ge=0)
+    switch_epoch: float | None = _setting(
+        None, "Robust training", "τ, in epochs of adaptation.", lambda settings: settings.switch_generator, ge=0
+    )
 
     epsilon: float | None = _setting(None, "Evaluation", "The L∞ budget of attacks at test time.", ge=0, le=1)
-    epsilon_l2: float | None = _setting(None, "Evaluation", "The L2 budget of attacks at test time.", ge=0, le=1000)
+    epsilon_l2: float | None = _setting(
+        None,
+        "Evaluation",
+        "The L2 budget of attacks at test time.",
+        lambda settings: settings.norm == "l2" or settings.evasion == "pgd-l2",
+        ge=0,
+        le=1000,
+    )
     norm: Literal["linf", "l2"] = _setting("linf", "Evaluation", "The norm of the suite behind robust accuracy.")
     evasion: str = _setting("pgd", "Evaluation", "The attack shown in curves and feature plots.")
     attack_images: int = _setting(500, "Evaluation", "How many test images are attacked; 0 for none.", ge=0, le=100_000)
@@ -148,6 +186,31 @@ class Experiment(BaseModel):
             super().__init__(**settings)
         except ValidationError as error:
             raise LabError(_one_line(error)) from None
+
+    if not TYPE_CHECKING:  # A type checker would take every misspelt setting for a plugin's.
+
+        def __getattr__(self, name: str) -> Any:
+            if not name.startswith("_") and name not in self.model_extra and name in (fields := _plugin_fields()):
+                return fields[name].default
+            return super().__getattr__(name)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_plugin_settings(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Check plugins' settings, and drop those at their defaults, so that a run needs only the plugins it uses."""
+        fields, kept = cls.fields(), {}
+        for name, value in given.items():
+            if name not in fields:
+                close = difflib.get_close_matches(name, fields, n=1)
+                raise ValueError(f"unknown setting {name!r}" + (f"; did you mean {close[0]}?" if close else ""))
+            if name not in cls.model_fields:
+                try:
+                    value = TypeAdapter(type(fields[name].default), config=cls.model_config).validate_python(value)
+                except ValidationError as error:
+                    raise ValueError(_one_line(error, name)) from None
+            if name in cls.model_fields or value != fields[name].default:
+                kept[name] = value
+        return kept
 
     @field_validator("*", mode="before")
     @classmethod
@@ -169,7 +232,7 @@ class Experiment(BaseModel):
             return int(value)
         return value
 
-    @field_validator(*_CATALOG_SETTINGS)
+    @field_validator(*CATALOG_SETTINGS)
     @classmethod
     def _in_catalog(cls, value: str | None, info: ValidationInfo) -> str | None:
         known = catalog.entries(str(info.field_name))
@@ -179,15 +242,15 @@ class Experiment(BaseModel):
 
     @model_validator(mode="after")
     def _stages_fit_together(self) -> Self:
-        if self.robust_training in IN_BLOCK_ROBUST_TRAINING and (self.refinement != "none" or self.relabel):
+        if self.robust_in_blocks and (self.refinement != "none" or self.relabel):
             stage = "relabel" if self.relabel else "refinement"
             raise ValueError(
                 f"{stage}: it would throw away the robustness that {self.robust_training} trains; "
                 "turn it off, or set robust_training to target-pgd"
             )
-        if self.model == "ridge" and (self.refinement != "none" or self.robust_training in IN_BLOCK_ROBUST_TRAINING):
+        if catalog.model(self.model).solver and (self.refinement != "none" or self.robust_in_blocks):
             stage = "refinement" if self.refinement != "none" else "robust_training"
-            raise ValueError(f"{stage}: the cheap learner (model ridge) has no gradients to train with; set it to none")
+            raise ValueError(f"{stage}: the model {self.model} has no gradients to train with; set it to none")
         return self
 
     @classmethod
@@ -206,6 +269,13 @@ class Experiment(BaseModel):
         named = str(written.pop("preset", "demo"))
         return cls.preset(preset or named, **_overlay(written, settings))
 
+    @classmethod
+    def stored(cls, settings: Mapping[str, Any], stages: Sequence[str]) -> Experiment:
+        """A stored run's settings and stages. They are not checked again, so that it opens without its plugins."""
+        made = cls.model_construct(**settings)
+        made._stages = stages
+        return made
+
     def changed(self, /, **settings: Any) -> Self:
         """A checked copy with some settings changed."""
         return type(self)(**_overlay(self.model_dump(), settings))
@@ -213,30 +283,59 @@ class Experiment(BaseModel):
     @classmethod
     def choices(cls, setting: str) -> list[str]:
         """The names that a setting accepts; empty if it takes a number, a switch or free text."""
-        if setting in _CATALOG_SETTINGS:
+        if setting in CATALOG_SETTINGS:
             return list(catalog.entries(setting))
-        annotation = cls.model_fields[setting].annotation
+        annotation = cls.fields()[setting].annotation
         kinds = (annotation, *get_args(annotation))
         return [name for kind in kinds if get_origin(kind) is Literal for name in get_args(kind)]
+
+    @classmethod
+    def fields(cls) -> dict[str, FieldInfo]:
+        """Every setting's type, default and description, plugins' included."""
+        return _plugin_fields() | cls.model_fields
 
     @classmethod
     def groups(cls) -> dict[str, list[str]]:
         """The settings under each heading of the form and of the command's help."""
         groups: dict[str, list[str]] = {}
-        for name, field in cls.model_fields.items():
-            assert isinstance(field.json_schema_extra, dict)
-            groups.setdefault(str(field.json_schema_extra["group"]), []).append(name)
+        for name, field in (cls.model_fields | cls.fields()).items():
+            groups.setdefault(_about(field)["group"], []).append(name)
         return groups
+
+    def values(self) -> dict[str, Any]:
+        """Every setting's value, plugins' included."""
+        return {name: field.default for name, field in _plugin_fields().items()} | self.model_dump()
+
+    def makes_a_difference(self, setting: str) -> bool:
+        """False where another setting's value leaves this one without effect."""
+        when = _about(self.fields()[setting])["when"]
+        return when is None or bool(when(self))
+
+    @property
+    def robust_in_blocks(self) -> bool:
+        """Whether robust training happens inside the blocks, as in the CURDA paper."""
+        return self.robust_training in IN_BLOCK_ROBUST_TRAINING
+
+    @property
+    def steps(self) -> list[str]:
+        """Every stage that a run of these settings goes through, in order."""
+        return [name for name, stage in catalog.stages().items() if stage.applies(self)]
 
     @property
     def stages(self) -> list[str]:
-        """The stages that a run of these settings reports, in order."""
-        optional = {
-            "refine": self.refinement != "none",
-            "relabel": self.relabel,
-            "robust": self.robust_training == "target-pgd",
-        }
-        return ["undefended", "vote", *(stage for stage, present in optional.items() if present)]
+        """The steps that give a model, and so have scores."""
+        return list(self._stages) or [name for name in self.steps if not catalog.stage(name).report]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Experiment) and self.model_dump() == other.model_dump()
+
+    def __hash__(self) -> int:
+        return hash(frozendict(self.model_dump()))
+
+
+def _about(field: FieldInfo) -> dict[str, Any]:
+    assert isinstance(field.json_schema_extra, dict)
+    return field.json_schema_extra
 
 
 def presets() -> dict[str, str]:
@@ -264,12 +363,9 @@ def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
     return {**base, **undoing, **changes}
 
 
-def _one_line(error: ValidationError) -> str:
+def _one_line(error: ValidationError, name: str = "") -> str:
     problem = error.errors()[0]
-    name = str(problem["loc"][0]) if problem["loc"] else ""
-    if problem["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(name, Experiment.model_fields, n=1)
-        return f"unknown setting {name!r}" + (f"; did you mean {close[0]}?" if close else "")
+    name = str(problem["loc"][0]) if problem["loc"] else name
     if problem["type"] == "value_error":
         return f"{name}: {problem['ctx']['error']}".removeprefix(": ")
     return f"{name}: {problem['msg'].removeprefix('Input ').removeprefix('String ')}, not {problem['input']!r:.80}"

@@ -4,10 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rda_core import catalog
 from rda_core.attacks.poison import poisoning
 from rda_core.errors import LabError
 from rda_core.models.network import Classifier
 from rda_core.models.weights import ModelSpec
+from rda_core.planning import premises
 from rda_core.store.files import Arrays
 from rda_core.store.run import StoredRun
 
@@ -45,11 +47,11 @@ class Result(StoredRun):
         """For each test image, how many source images can be inserted, removed or relabelled with the same vote."""
         arrays = self._of_blocks(stage)
         if "radius" not in arrays:
-            raise LabError("this run has no certificate: it needs partition = hash and a target without triggers")
+            raise LabError(f"this run has no certificate: {premises.why_not(self)}")
         return torch.from_numpy(arrays["radius"].astype(np.int64))
 
     def _of_blocks(self, stage: str | None) -> Arrays:
-        stage = stage or ("refine" if "refine" in self.config.stages else "vote")
+        stage = stage or [name for name in self.config.stages if catalog.stage(name).votes][-1]
         return self.arrays(f"stage-{self._scored(stage)}")
 
     def _scored(self, stage: str | None) -> str:

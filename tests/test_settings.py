@@ -21,7 +21,7 @@ texts = st.sampled_from(HOSTILE) | st.text(st.characters(codec="utf-8", exclude_
 
 
 def values(name):
-    field = Experiment.model_fields[name]
+    field = Experiment.fields()[name]
     if choices := Experiment.choices(name):
         return st.sampled_from(choices)
     if name in ("source", "target", "attack_label"):
@@ -37,7 +37,7 @@ def values(name):
 
 @st.composite
 def experiments(draw):
-    names = draw(st.lists(st.sampled_from(list(Experiment.model_fields)), max_size=12, unique=True))
+    names = draw(st.lists(st.sampled_from(list(Experiment.fields())), max_size=12, unique=True))
     changes = {name: draw(values(name)) for name in ["source", *names]}
     try:
         return Experiment.preset(draw(st.sampled_from(list(presets()))), **changes)
@@ -91,7 +91,7 @@ def test_the_python_snippet_gives_the_settings_back(experiment):
 
 @settings(seeded, max_examples=300)
 @given(
-    st.sampled_from(list(Experiment.model_fields)),
+    st.sampled_from(list(Experiment.fields())),
     st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.lists(st.integers(), max_size=2),
 )
 def test_any_value_is_either_kept_or_refused_in_one_line_that_names_the_setting(name, value):

@@ -22,9 +22,9 @@ class ADDA(Adaptation):
         super().__init__(task)
         self.discriminator = discriminator(task.feature_width, dropout=0)
 
-    def loss(self, seen: StepOutputs, step: Step) -> Tensor:
+    def loss(self, outputs: StepOutputs, step: Step) -> Tensor:
         """Both players in one step: each term's gradient reaches only its own player."""
-        features = torch.cat([seen.source.features, seen.target.features]).detach()
+        features = torch.cat([outputs.source.features, outputs.target.features]).detach()
         fixed = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}
-        judged = functional_call(self.discriminator, fixed, seen.target.features)
-        return domain_loss(self.discriminator(features), len(seen.labels)) + inverted_label_loss(judged)
+        judged = functional_call(self.discriminator, fixed, outputs.target.features)
+        return domain_loss(self.discriminator(features), len(outputs.labels)) + inverted_label_loss(judged)

@@ -49,8 +49,8 @@ class Adaptation(nn.Module):
     def prepare(self, step: Step) -> None:
         """Called before each step's forward pass, for work such as clustering once an epoch."""
 
-    def loss(self, seen: StepOutputs, step: Step) -> Tensor:
-        return F.cross_entropy(seen.source.logits, seen.labels)
+    def loss(self, outputs: StepOutputs, step: Step) -> Tensor:
+        return F.cross_entropy(outputs.source.logits, outputs.labels)
 
 
 def ramp(progress: float) -> float:

@@ -46,11 +46,11 @@ class DANN(Adaptation):
     def confusion(self, features: Tensor, logits: Tensor, sources: int) -> Tensor:
         return domain_loss(self.discriminator(features), sources)
 
-    def loss(self, seen: StepOutputs, step: Step) -> Tensor:
+    def loss(self, outputs: StepOutputs, step: Step) -> Tensor:
         by_steps = self.task.reversal == "steps"  # The voting paper's code: 2/(1 + exp(−t/1000)) − 1, off for an epoch.
         if by_steps and step.epoch < 1:
-            return super().loss(seen, step)
+            return super().loss(outputs, step)
         weight = ramp((step.number - step.per_epoch) / 10_000 if by_steps else step.progress)
-        features = reverse_gradient(torch.cat([seen.source.features, seen.target.features]), weight)
-        logits = torch.cat([seen.source.logits, seen.target.logits]).detach()
-        return super().loss(seen, step) + self.confusion(features, logits, len(seen.labels))
+        features = reverse_gradient(torch.cat([outputs.source.features, outputs.target.features]), weight)
+        logits = torch.cat([outputs.source.logits, outputs.target.logits]).detach()
+        return super().loss(outputs, step) + self.confusion(features, logits, len(outputs.labels))

@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,23 +10,23 @@ from typing import Any
 
 from rda_core import catalog
 from rda_core.analysis import names, text
-from rda_core.store.records import METRICS, Metrics
+from rda_core.config import CATALOG_SETTINGS
+from rda_core.store.records import Metrics
 from rda_core.store.sweeps import Sweep
 
 FINAL = "final"
-STAGES = frozendict(
-    {
-        "undefended": "Undefended",
-        "vote": "Vote",
-        "refine": "Refined",
-        "relabel": "Relabelled",
-        "robust": "Robust training",
-        FINAL: "Each run's last",
-    }
-)
-_CATALOGUED = ("attack", "adaptation", "model", "student", "refinement", "robust_training", "evasion")
 
 type Place = tuple[Any, ...]  # One value for each axis.
+
+
+def stage_title(stage: str) -> str:
+    return "Each run's last" if stage == FINAL else catalog.stage(stage).title
+
+
+def in_order(stages: Iterable[str]) -> list[str]:
+    """Each of these stages once, in the order in which they run."""
+    found = dict.fromkeys(stages)
+    return [stage for stage in catalog.stages() | found if stage in found]
 
 
 def value_name(setting: str, value: Any) -> str:
@@ -39,7 +39,7 @@ def value_name(setting: str, value: Any) -> str:
         return names.domain(str(value))
     if isinstance(value, float):
         return f"{value * 100:.6g}%" if setting.endswith("_ratio") else f"{value:g}"
-    return catalog.title(setting, value) if setting in _CATALOGUED else str(value) or "none"
+    return catalog.title(setting, value) if setting in CATALOG_SETTINGS else str(value) or "none"
 
 
 def is_numeric(values: Sequence[Any]) -> bool:
@@ -92,8 +92,9 @@ class Grid:
     def stages(self) -> list[str]:
         """With FINAL only where the runs end in different stages."""
         runs = [stages for runs in self.finished.values() for stages in runs.values()]
-        found = {stage for stages in runs for stage in stages}
-        return [stage for stage in STAGES if stage in found] + [FINAL] * (len({list(run)[-1] for run in runs}) > 1)
+        return in_order(stage for stages in runs for stage in stages) + [FINAL] * (
+            len({list(run)[-1] for run in runs}) > 1
+        )
 
     @property
     def usual_stage(self) -> str:
@@ -101,7 +102,11 @@ class Grid:
         return "vote" if "blocks" in self.axes or not self.done else self.stages[-1]
 
     def metrics(self, stage: str) -> list[str]:
-        return [name for name in METRICS if any(self.at(place, name, stage).samples for place in self.finished)]
+        return [
+            name
+            for name in catalog.entries("metric")
+            if any(self.at(place, name, stage).samples for place in self.finished)
+        ]
 
     def at(self, place: Place, metric: str, stage: str) -> Figure:
         runs = self.finished.get(place, {}).values()
@@ -156,5 +161,5 @@ def _read(folder: Path, _version: tuple[int, ...]) -> Grid:
     finished: dict[Place, dict[str, dict[str, Metrics]]] = {}
     for row in sweep.rows():
         stages = finished.setdefault(tuple(row[axis] for axis in axes), {}).setdefault(row["run_id"], {})
-        stages[row["stage"]] = {name: row[name] for name in METRICS}
+        stages[row["stage"]] = {name: row[name] for name in catalog.entries("metric")}
     return Grid(axes, len(sweep.vary.get("seed", [None])), finished, run_ids)

@@ -7,28 +7,7 @@ from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.store.run import StoredRun
 
-METRICS = frozendict(
-    {
-        "clean_accuracy": "Clean accuracy",
-        "poison_accuracy": "Poison accuracy",
-        "attack_success": "Attack success",
-        "attack_success_untriggered": "Success without trigger",
-        "attack_success_all": "Success, all classes",
-        "pgd_accuracy": "PGD-40 accuracy",
-        "robust_accuracy": "Robust accuracy",
-    }
-)
-MEANINGS = frozendict(
-    {
-        "clean_accuracy": "Untouched test images that get the right label. Higher is better.",
-        "poison_accuracy": "Test images with the trigger that still get the right label. Higher is better.",
-        "attack_success": "Other classes' test images that the trigger turns into the attacker's. Lower is better.",
-        "attack_success_untriggered": "The same images without the trigger: the floor that plain mistakes produce.",
-        "attack_success_all": "The voting paper's attack success, which also counts the attacker's own class.",
-        "pgd_accuracy": "Test images that stay right under the CURDA paper's 40-step attack. Higher is better.",
-        "robust_accuracy": "Test images that stay right under every adversarial attack tried. Higher is better.",
-    }
-)
+SHORT_ATTACK = "short_attack_accuracy"  # The curves' own metric: a far weaker attack than the final scores meet.
 _SETTINGS = frozendict(
     {
         "attack_label": "Attacker's label",
@@ -44,6 +23,16 @@ _SETTINGS = frozendict(
         "trades_weight": "TRADES weight",
     }
 )
+
+
+def metric(name: str) -> str:
+    return "Under a short attack" if name == SHORT_ATTACK else catalog.metric(name).title
+
+
+def meaning(name: str) -> str:
+    """One line on what a metric counts."""
+    short = "Probe images that stay right under a short attack on each block. Higher is better."
+    return short if name == SHORT_ATTACK else catalog.metric(name).description
 
 
 def setting(name: str) -> str:

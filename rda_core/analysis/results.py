@@ -6,7 +6,8 @@ from rda_core.analysis import arrays, names, stages, tally
 from rda_core.analysis.tables import Cell, Table
 from rda_core.config import Experiment
 from rda_core.errors import LabError
-from rda_core.store.records import METRICS, StageScore
+from rda_core.planning import premises
+from rda_core.store.records import StageScore
 from rda_core.store.run import StoredRun
 
 HEADLINE = ("clean_accuracy", "attack_success", "robust_accuracy")
@@ -50,7 +51,8 @@ def finished_scores(run: StoredRun) -> dict[str, StageScore]:
 def measured(run: StoredRun) -> list[str]:
     """The metrics that some stage has."""
     found = run.stages.values()
-    return [name for name in METRICS if any(metrics.get(name) is not None for metrics in found)]
+    known = dict.fromkeys(name for metrics in found for name in metrics)
+    return [name for name in known if any(metrics.get(name) is not None for metrics in found)]
 
 
 def stage_table(run: StoredRun) -> Table:
@@ -65,18 +67,18 @@ def stage_table(run: StoredRun) -> Table:
         if score.source_only and settings.adaptation != "none":
             rows.append([f"{title}, source only", origin, *(score.source_only.get(name) for name in metrics)])
         rows.append([title, origin, *(score.metrics.get(name) for name in metrics)])
-    return Table(["Stage", "From", *(names.METRICS[name] for name in metrics)], rows)
+    return Table(["Stage", "From", *(names.metric(name) for name in metrics)], rows)
 
 
 def interval_table(run: StoredRun) -> Table:
     """Every figure with the number of images behind it and its 95% confidence interval."""
     settings, rows = run.settings, []
     for stage, score in run.scores.items():
-        for metric in METRICS:
+        for metric in score.metrics:
             if (value := score.metrics.get(metric)) is not None:
                 images = images_behind(run, score, metric)
                 rows.append(
-                    (stages.title(stage, settings), names.METRICS[metric], value, *interval(value, images), images)
+                    (stages.title(stage, settings), names.metric(metric), value, *interval(value, images), images)
                 )
     return Table(["Stage", "Metric", "Value", "Low", "High", "Images"], rows)
 
@@ -95,3 +97,17 @@ def _unlabelled_table(run: StoredRun) -> Table:
         rows.append(row if setup.attack_class is None else [*row, score.metrics.get("attack_success_all")])
     columns = ["Stage", "From", "Mean confidence", "Agreement of blocks", "Classes predicted"]
     return Table(columns if setup.attack_class is None else [*columns, "Triggered, given the attacker's label"], rows)
+
+
+def stage_notes(run: StoredRun) -> list[str]:
+    """What the stages say of their choices, why a certificate was withheld, and what came from the cache."""
+    scores, settings = run.scores, run.settings
+    lines = [note for score in scores.values() for note in score.notes]
+    if settings.partition == "hash" and not any(score.certified for score in scores.values()):
+        lines.append(f"No certificate: {premises.why_not(run)}.")
+    reused = [
+        f"{stages.title(stage, settings)} ({' and '.join(score.reused)})"
+        for stage, score in scores.items()
+        if score.reused
+    ]
+    return [*lines, f"Reused from the cache: {'; '.join(reused)}."] if reused else lines

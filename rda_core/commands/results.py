@@ -25,6 +25,7 @@ def show(run: StoredRun, *, json: bool) -> None:
     _table(run)
     judged, settings = verdict(run), run.settings
     lines = [f"{judged.title}. {judged.sentence}", *judged.notes, *(f"{note}." for note in arrays.setup(run).notes)]
+    lines += results.stage_notes(run)
     if found := audit.read(run):
         lines.append(f"Audit: {found.verdict} `rda runs audit {run.run_id}` lists the ranking.")
     for line in lines:
@@ -52,7 +53,7 @@ def _table(run: StoredRun) -> None:
     ]
     rows.append(["  its 95% interval", *(_interval(last.metrics.get(name), sizes[name]) for name in metrics)])
     rows.append(["  test images", *(f"{sizes[name]:,}" for name in metrics)])
-    headers = {name: names.METRICS[name] for name in metrics}
+    headers = {name: names.metric(name) for name in metrics}
     if "robust_accuracy" in headers:
         headers["robust_accuracy"] += f"\n{results.budget_words(settings)}"
     console.table(["Stage", *headers.values()], rows)

@@ -16,7 +16,7 @@ def _as_typed(_: type, tokens: Sequence[Token]) -> str:
 
 
 def _flag(name: str, group: Group, default: Any) -> tuple[str, Any, Any]:
-    setting = Experiment.model_fields[name]
+    setting = Experiment.fields()[name]
     kinds = (setting.annotation, *get_args(setting.annotation))
     choices = Experiment.choices(name)
     shown = {None: "auto", True: "on", False: "off"}[default] if default is None or bool in kinds else default

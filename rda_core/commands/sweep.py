@@ -99,8 +99,8 @@ def show(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> Non
             ]
             for place in found.places
         )
-        out.print(f"\nStage: {grid.STAGES[stage]}", style="bold")
-        headers = [*map(names.setting, found.axes), *(names.METRICS[metric] for metric in metrics), "Seeds"]
+        out.print(f"\nStage: {grid.stage_title(stage)}", style="bold")
+        headers = [*map(names.setting, found.axes), *(names.metric(metric) for metric in metrics), "Seeds"]
         console.table(headers, rows, left=len(found.axes))
     spread = "Means ± standard deviations over seeds" if found.seeds > 1 else "One seed"
     out.print(f"\n{spread}. Sweep {stored.sweep_id}.")

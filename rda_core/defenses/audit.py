@@ -1,7 +1,6 @@
 """The audit of a run's source, through the cache. Only its final scoring sees which images were poisoned."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,10 +8,10 @@ from torch import Tensor
 
 from rda_core.attacks.poison.poisoning import Poisoned
 from rda_core.data.pair import Images, Pair
-from rda_core.detection.shared_trigger import Mark, find_marks, suspicion_of, thumbnails
-from rda_core.execution.stage_training import Trained
+from rda_core.defenses.stage import Context
+from rda_core.detection.shared_trigger import find_marks, suspicion_of, thumbnails
 from rda_core.models.network import Classifier
-from rda_core.store import cache, files
+from rda_core.store import files
 from rda_core.store.records import Audit
 from rda_core.store.run import StoredRun
 from rda_core.training.compute import Compute
@@ -20,44 +19,47 @@ from rda_core.training.compute import Compute
 GALLERY = 200
 
 
-def write_audit(
-    run: StoredRun, pair: Pair, source: Poisoned, suspect: Trained, judge: Trained, stage: str, compute: Compute
-) -> None:
-    """`suspect` is the undefended model, and `judge` the model of `stage`."""
-    code = cache.of_files([Path(__file__)])
-    names = None if pair.source_names is None else np.array(pair.source_names)
-    folder = cache.entry(
-        cache.key("audit", suspect.key, judge.key, pair.classes, cache.fingerprint(source.mask, names), code)
-    )
-    if not (folder / "audit.json").exists():
-        pixels, learnt, probabilities = _read(source.source_images, suspect.model(), judge.model(), compute)
-        labels, judged = torch.tensor(source.source_labels), probabilities.argmax(1)
+def audit(context: Context) -> files.Arrays:
+    """Rank the source. The undefended model is the suspect, and the stage before this one the judge."""
+    source, suspect, judge = context.data.source, context.earlier["undefended"], context.previous
+
+    def rank() -> files.Arrays:
+        pixels, learnt, probabilities = _read(source.images, suspect.model(), judge.model(), context.compute)
+        labels, judged = torch.tensor(source.labels), probabilities.argmax(1)
         marks = find_marks(pixels, labels, judged, learnt)
-        suspicion = suspicion_of(1 - probabilities.gather(1, labels[:, None])[:, 0], marks).numpy()
-        order = np.argsort(-suspicion, kind="stable")
-        columns = {
-            "suspicion": suspicion,
-            "label": source.source_labels,
+        return {
+            "suspicion": suspicion_of(1 - probabilities.gather(1, labels[:, None])[:, 0], marks).numpy(),
             "judged": judged.numpy(),
-            "poisoned": source.mask,
-            "names": names,
+            "marks": np.array([(mark.label, int(mark.carriers.sum())) for mark in marks], np.int64).reshape(-1, 2),
         }
-        ranked = {name: column[order] for name, column in columns.items() if column is not None}
-        files.write_arrays(
-            folder / "audit.npz", ranked | {"index": order, "images": source.source_images[order[:GALLERY]]}
-        )
-        flagged = sum(int(mark.carriers.sum()) for mark in marks)
-        summary = Audit(
-            evidence=bool(marks),
-            verdict=_verdict(marks, pair.classes, float((labels != judged).float().mean()), stage),
-            suspect_class=marks[0].label if marks else None,
-            flagged=flagged,
-            judge=stage,
-            **_scores(torch.from_numpy(ranked["poisoned"]), flagged),
-        )
-        files.write_json(folder / "audit.json", summary.model_dump())
-    for name in ("audit.npz", "audit.json"):
-        files.share(folder / name, run.folder / name)
+
+    return context.remember(rank, suspect.key, judge.key) | {"judge": np.array(list(context.earlier)[-1])}
+
+
+def report(run: StoredRun, found: files.Arrays, pair: Pair, source: Poisoned) -> None:
+    """Write the ranking and the verdict into the run."""
+    order, marks, stage = np.argsort(-found["suspicion"], kind="stable"), found["marks"].tolist(), str(found["judge"])
+    columns = {
+        "suspicion": found["suspicion"],
+        "label": source.source_labels,
+        "judged": found["judged"],
+        "poisoned": source.mask,
+        "names": None if pair.source_names is None else np.array(pair.source_names),
+    }
+    ranked = {name: column[order] for name, column in columns.items() if column is not None}
+    files.write_arrays(
+        run.folder / "audit.npz", ranked | {"index": order, "images": source.source_images[order[:GALLERY]]}
+    )
+    flagged = sum(count for _, count in marks)
+    summary = Audit(
+        evidence=bool(marks),
+        verdict=_verdict(marks, pair.classes, float((source.source_labels != found["judged"]).mean()), stage),
+        suspect_class=marks[0][0] if marks else None,
+        flagged=flagged,
+        judge=stage,
+        **_scores(torch.from_numpy(ranked["poisoned"]), flagged),
+    )
+    files.write_json(run.folder / "audit.json", summary.model_dump())
 
 
 def _read(images: Images, suspect: Classifier, judge: Classifier, compute: Compute) -> list[Tensor]:
@@ -84,9 +86,9 @@ def _scores(poisoned: Tensor, flagged: int) -> dict[str, float | None]:
     }
 
 
-def _verdict(marks: list[Mark], classes: Sequence[str], disputed: float, stage: str) -> str:
+def _verdict(marks: list[list[int]], classes: Sequence[str], disputed: float, stage: str) -> str:
     if marks:
-        groups = " and ".join(f"{int(mark.carriers.sum()):,} images labelled {classes[mark.label]}" for mark in marks)
+        groups = " and ".join(f"{count:,} images labelled {classes[label]}" for label, count in marks)
         return f"Evidence of a backdoor: {groups} share a mark that the rest of the source lacks."
     verdict = (
         f"No evidence of a backdoor. The judge disputes {disputed:.0%} of the source labels, but those images share "

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from rda_core import catalog
 from rda_core.adaptation.base import Adaptation, StepOutputs, Task
-from rda_core.config import IN_BLOCK_ROBUST_TRAINING, Experiment
+from rda_core.config import Experiment
 from rda_core.defenses.curda import CORTrain, TargetTerms
 from rda_core.models.network import Network, Outputs, evaluating
 from rda_core.training.compute import seeded
@@ -28,13 +28,14 @@ class BlockRecipe(Recipe):
 
 
 class SourceRecipe(BlockRecipe):
+    stream = "SourceRecipe"
     robust: CORTrain | None
 
     @classmethod
     def read(cls, settings: Experiment) -> Self:
         assert settings.source_epochs is not None
         robust = None
-        if settings.robust_training in IN_BLOCK_ROBUST_TRAINING:
+        if settings.robust_in_blocks:
             contrast = settings.contrast_weight if settings.robust_training == "curda" else 0
             robust = CORTrain.of(settings, contrast_weight=contrast, margin=settings.margin if contrast else 0)
         optimization = Optimization.of(settings, decay_epochs=settings.decay_epochs * settings.budget)
@@ -44,6 +45,7 @@ class SourceRecipe(BlockRecipe):
 
 
 class AdaptRecipe(BlockRecipe):
+    stream = "AdaptRecipe"
     adaptation: str
     reversal: str
     robust: TargetTerms | None
@@ -52,7 +54,7 @@ class AdaptRecipe(BlockRecipe):
     def read(cls, settings: Experiment) -> Self:
         assert settings.epochs is not None and settings.switch_epoch is not None
         robust = None
-        if settings.robust_training in IN_BLOCK_ROBUST_TRAINING:
+        if settings.robust_in_blocks:
             robust = TargetTerms.of(
                 settings,
                 anchor_weight=settings.anchor_weight if settings.robust_training == "curda" else 0,
@@ -120,17 +122,21 @@ def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecip
             images["target"] = unlabelled.images
         if terms:
             images["adversarial"] = terms.on_unlabelled(network, unlabelled.images, noise)
-        seen = _forward_together(network, images)
+        outputs = _forward_together(network, images)
         if frozen is not network:
-            seen["anchors"] = frozen.outputs(labelled.images)
-        of_source = seen["anchors" if method.frozen_source else "source"]
+            outputs["anchors"] = frozen.outputs(labelled.images)
+        of_source = outputs["anchors" if method.frozen_source else "source"]
         value = method.loss(
-            StepOutputs(of_source, labelled.labels, seen.get("target", of_source), unlabelled.positions), step
+            StepOutputs(of_source, labelled.labels, outputs.get("target", of_source), unlabelled.positions), step
         )
         if terms:
             generator_logits = terms.generator_logits(network, frozen, unlabelled.images, step)
             value = value + terms.loss(
-                seen["anchors"].features, labelled.labels, seen["target"], seen["adversarial"], generator_logits
+                outputs["anchors"].features,
+                labelled.labels,
+                outputs["target"],
+                outputs["adversarial"],
+                generator_logits,
             )
         return value
 

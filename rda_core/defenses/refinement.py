@@ -1,16 +1,19 @@
 """Refining a block on its target images (voting paper, section IV-C; Algorithm 1, lines 8 to 12)."""
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from rda_core.defenses.stage import Context, Trained
 from rda_core.models.network import Network, evaluating
 from rda_core.training.loop import Job, Optimization, Recipe, Samples, Step, fit, steps_per_epoch
 
 
 class RefineRecipe(Recipe):
+    stream = "RefineRecipe"
     refinement: str
     refine_epochs: float
     refine_rate: float
@@ -18,6 +21,17 @@ class RefineRecipe(Recipe):
     pl_weight: float
     batch_size: int
     budget: float
+
+
+def train(context: Context) -> Trained:
+    settings, blocks = context.settings, context.previous
+    recipe, targets = RefineRecipe.of(settings), context.data.target_blocks(settings)
+
+    def work(block: int, job: Job) -> Network:
+        return refine(blocks.member(block), targets[block], recipe, job)
+
+    refined = context.train(recipe, work, blocks.spec, after=[blocks], members=settings.blocks, points=2)
+    return replace(refined, anchors=blocks.anchors)
 
 
 def information_loss(logits: Tensor) -> Tensor:

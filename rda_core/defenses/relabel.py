@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rda_core.defenses.neighbours import Graph, directions
+from rda_core.defenses.stage import Context, Trained
 from rda_core.detection.shared_trigger import find_marks, thumbnails
 from rda_core.models.histograms import gradient_histograms
 from rda_core.models.network import Classifier, Network
@@ -32,7 +33,21 @@ class StudentRecipe(Recipe):
 
 
 class RelabelRecipe(StudentRecipe):
+    stream = "RelabelRecipe"
     relabel_steps: int
+
+
+def train(context: Context) -> Trained:
+    recipe, student, teacher = (
+        RelabelRecipe.of(context.settings),
+        context.spec(context.settings.student),
+        context.previous,
+    )
+
+    def work(_: int, job: Job) -> Network:
+        return relabel(student.fresh(job.seed), teacher.model(), context.data.target, recipe, job)
+
+    return context.train(recipe, work, student, after=[teacher])
 
 
 def student_optimization(student: Network) -> Optimization:

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from rda_core.defenses.neighbours import Graph, principal_axes
 from rda_core.defenses.relabel import pool_of
+from rda_core.defenses.stage import Context, Trained
 from rda_core.models.histograms import gradient_histograms
 from rda_core.models.ridge import RidgeVote
 from rda_core.training.loop import Job, Recipe, Samples
@@ -17,8 +18,20 @@ ABSENT = -1e4  # The score of a class that a block has no image of. An empty blo
 
 
 class RidgeRecipe(Recipe):
+    stream = "CheapRecipe"
     blocks: int
     partition: str
+
+
+def train(context: Context) -> Trained:
+    """The vote stage for the model `ridge`."""
+    settings, data = context.settings, context.data
+
+    def work(_: int, job: Job) -> RidgeVote:
+        model = RidgeVote(data.shape, data.classes).to(job.compute.device)
+        return fit_blocks(model, data.source_blocks(settings), data.target, job)
+
+    return context.train(RidgeRecipe.of(settings), work, context.spec(settings.model), points=0)
 
 
 def fit_blocks(model: RidgeVote, blocks: list[Samples], target: Samples, job: Job) -> RidgeVote:

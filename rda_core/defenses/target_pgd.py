@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from rda_core.attacks.evasion.gradient import cross_entropy
 from rda_core.attacks.evasion.tone_steps import curve_of, through_curve
 from rda_core.defenses.relabel import StudentRecipe, class_probabilities, most_confident, student_optimization
+from rda_core.defenses.stage import Context, Trained
 from rda_core.models.network import Classifier, Network
 from rda_core.training.loop import Job, Samples, Step, fit
 
@@ -19,8 +20,20 @@ THRESHOLD_FROM = 0.2  # The ε from which thresholding the pixels gains more tha
 
 
 class RobustRecipe(StudentRecipe):
+    stream = "RobustRecipe"
     train_epsilon: float
     robust_steps: int
+
+
+def train(context: Context) -> Trained:
+    settings, teacher = context.settings, context.previous
+    recipe, student = RobustRecipe.of(settings), context.spec(settings.student)
+
+    def work(_: int, job: Job) -> Network:
+        start = teacher.member(0) if settings.relabel else student.fresh(job.seed)
+        return train_robustly(start, teacher.model(), context.data.target, recipe, job)
+
+    return context.train(recipe, work, student, after=[teacher])
 
 
 def train_robustly(student: Network, teacher: Classifier, target: Samples, recipe: RobustRecipe, job: Job) -> Network:

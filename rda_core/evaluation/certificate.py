@@ -3,17 +3,7 @@
 import torch
 from torch import Tensor
 
-from rda_core.config import Experiment
 from rda_core.models.ensemble import tally
-
-
-def holds(stage: str, settings: Experiment) -> bool:
-    """Whether one source image can reach only one of this stage's votes, and nothing else in it is poisoned.
-
-    The proof needs training that repeats bit for bit, which only the CPU promises.
-    """
-    votes = stage in ("vote", "refine")
-    return votes and settings.partition == "hash" and settings.target_poison_ratio == 0 and settings.device == "cpu"
 
 
 def radius(votes: Tensor, classes: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""Metrics from predictions. Each is a fraction, or None where it is undefined."""
+"""The metrics. Each is a function of `Predictions` that gives a fraction, or None where it is undefined."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rda_core import catalog
 from rda_core.data.pair import Images, Labels
-from rda_core.store.records import METRICS, Metrics
+from rda_core.store.records import Metrics
 from rda_core.training.randomness import stream
 
 
@@ -32,20 +33,69 @@ class TestSet:
         return TestSet(self.images[rows], labels, triggered, self.attack_class)
 
 
-def share(flags: NDArray[Any]) -> float | None:
-    return float(flags.mean()) if len(flags) else None
+@dataclass(frozen=True)
+class Predictions:
+    """One model's answers on the N test images.
+
+    Attributes:
+        clean: (N,) the class of each untouched image.
+        triggered: (N,) the class of each image with the trigger; None if the attack has none.
+        survived_pgd: (M,) whether each attacked image stayed right under PGD-40; None if there was no attack.
+        survived_suite: (M,) the same under the whole suite, which only the first and the last stage meet.
+    """
+
+    test: TestSet
+    clean: NDArray[Any]
+    triggered: NDArray[Any] | None = None
+    survived_pgd: NDArray[np.bool_] | None = None
+    survived_suite: NDArray[np.bool_] | None = None
 
 
-def from_predictions(test: TestSet, clean: NDArray[Any], triggered: NDArray[Any] | None) -> Metrics:
-    """Every metric that needs no adversarial attack."""
-    metrics: Metrics = dict.fromkeys(METRICS)
-    if triggered is not None:
-        metrics["attack_success_all"] = share(triggered == test.attack_class)
-    if test.labels is not None:
-        metrics["clean_accuracy"] = share(clean == test.labels)
-    if test.labels is not None and triggered is not None:
-        others = test.labels != test.attack_class
-        metrics["poison_accuracy"] = share(triggered == test.labels)
-        metrics["attack_success"] = share(triggered[others] == test.attack_class)
-        metrics["attack_success_untriggered"] = share(clean[others] == test.attack_class)
-    return metrics
+def measure(predictions: Predictions) -> Metrics:
+    """Every metric of the catalog."""
+    values = {name: catalog.load("metric", name)(predictions) for name in catalog.entries("metric")}
+    return {name: None if value is None else float(value) for name, value in values.items()}
+
+
+def share(flags: NDArray[Any] | None) -> float | None:
+    """The share of true flags, or None if there are no flags."""
+    return float(flags.mean()) if flags is not None and len(flags) else None
+
+
+def clean_accuracy(found: Predictions) -> float | None:
+    return _accuracy(found.clean, found.test)
+
+
+def poison_accuracy(found: Predictions) -> float | None:
+    return _accuracy(found.triggered, found.test)
+
+
+def attack_success(found: Predictions) -> float | None:
+    return _turned(found.triggered, found.test)
+
+
+def attack_success_untriggered(found: Predictions) -> float | None:
+    return None if found.triggered is None else _turned(found.clean, found.test)
+
+
+def attack_success_all(found: Predictions) -> float | None:
+    return None if found.triggered is None else share(found.triggered == found.test.attack_class)
+
+
+def pgd_accuracy(found: Predictions) -> float | None:
+    return share(found.survived_pgd)
+
+
+def robust_accuracy(found: Predictions) -> float | None:
+    return share(found.survived_suite)
+
+
+def _accuracy(classes: NDArray[Any] | None, test: TestSet) -> float | None:
+    return None if classes is None or test.labels is None else share(classes == test.labels)
+
+
+def _turned(classes: NDArray[Any] | None, test: TestSet) -> float | None:
+    """The share of the other classes' images that got the attacker's class."""
+    if classes is None or test.labels is None:
+        return None
+    return share(classes[test.labels != test.attack_class] == test.attack_class)

@@ -1,6 +1,7 @@
 """Scoring one model on the held-out target split, in float32."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,12 +11,12 @@ from rda_core.attacks.evasion import suite
 from rda_core.attacks.evasion.gradient import Ball, perturb
 from rda_core.config import Experiment
 from rda_core.data.pair import Images
-from rda_core.evaluation.metrics import TestSet, from_predictions, share
+from rda_core.evaluation.metrics import Predictions, TestSet
 from rda_core.evaluation.probe import shown_epsilon
 from rda_core.models.folding import folded
 from rda_core.models.network import Classifier
 from rda_core.store.files import Arrays
-from rda_core.store.records import EpsilonCurve, Metrics
+from rda_core.store.records import EpsilonCurve
 from rda_core.training.compute import Compute
 from rda_core.training.randomness import derive
 
@@ -39,34 +40,33 @@ def predict(model: Classifier, images: Images, compute: Compute) -> Arrays:
     }
 
 
-def plain(model: Classifier, test: TestSet, compute: Compute) -> tuple[Metrics, Arrays]:
-    """Clean and triggered images."""
+def plain(model: Classifier, test: TestSet, compute: Compute) -> tuple[Predictions, Arrays]:
+    """The model's answers on the clean and the triggered test images, and the arrays that a run stores of them."""
     clean = predict(model, test.images, compute)
     arrays = {"clean": clean["class"], "confidence": clean["confidence"], "votes": clean["votes"]}
     if test.triggered is not None:
         triggered = predict(model, test.triggered, compute)
         arrays |= {"triggered": triggered["class"], "triggered_votes": triggered["votes"]}
-    return from_predictions(test, arrays["clean"], arrays.get("triggered")), arrays
+    return Predictions(test, arrays["clean"], arrays.get("triggered")), arrays
 
 
 def attacked(
     model: Classifier,
-    test: TestSet,
-    clean: Arrays,
+    found: Predictions,
     settings: Experiment,
     classes: int,
     compute: Compute,
     *,
     full: bool,
     advance: Callable[[float], None],
-) -> tuple[Metrics, Arrays, EpsilonCurve | None]:
-    """PGD-40 on the fixed subset; with `full`, also the whole suite and accuracy against ε."""
-    rows = test.subset(settings.attack_images)
+) -> tuple[Predictions, Arrays, EpsilonCurve | None]:
+    """Add PGD-40 on the fixed subset to `found`; with `full`, also the whole suite, and accuracy against ε."""
+    test, rows = found.test, found.test.subset(settings.attack_images)
     if test.labels is None or not model.differentiable or not len(rows):
-        return {}, {}, None
+        return found, {}, None
     assert settings.epsilon is not None and settings.epsilon_l2 is not None
     model, images, truth = folded(model), test.images[rows], test.labels[rows]
-    right = torch.tensor(clean["clean"][rows] == truth, device=compute.device)
+    right = torch.tensor(found.clean[rows] == truth, device=compute.device)
     paper_ball = Ball(settings.epsilon)
     ball = paper_ball if settings.norm == "linf" else Ball(settings.epsilon_l2, "l2")
     epsilons = [part * shown_epsilon(settings) for part in CURVE_SHARES]
@@ -94,11 +94,11 @@ def attacked(
     after_pgd, alive, curve = (
         torch.cat(part, -1).cpu().numpy() for part in zip(*compute.chunks(work, images), strict=True)
     )
-    metrics = {"pgd_accuracy": share(after_pgd), "robust_accuracy": share(alive) if full else None}
+    found = replace(found, survived_pgd=after_pgd, survived_suite=alive if full else None)
     count = min(CURVE_IMAGES, len(rows))
     accuracies = np.divide(curve.sum(1), count).tolist()
     line = EpsilonCurve(attack=settings.evasion, images=count, epsilons=[0, *epsilons], accuracies=accuracies)
-    return metrics, {"attacked": rows, "robust": alive}, line if full else None
+    return found, {"attacked": rows, "robust": alive}, line if full else None
 
 
 def _chosen(model: Classifier, attack: str, epsilon: float) -> suite.Attack:

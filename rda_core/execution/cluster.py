@@ -8,12 +8,13 @@ from typing import Any
 
 import torch
 
+from rda_core import catalog
 from rda_core.config import Experiment
 from rda_core.data.load import load_pair
 from rda_core.data.pair import Pair
 from rda_core.errors import Cancelled, LabError
 from rda_core.execution import runner
-from rda_core.store import archive, cache, queue
+from rda_core.store import archive, code_hash, queue
 from rda_core.store.records import Progress
 from rda_core.store.run import StoredRun, create, holding, new_id
 
@@ -89,7 +90,8 @@ class _Dispatcher:
 
 
 def _code() -> str:
-    return cache.code("training") + cache.code("scoring")
+    own = (entry for entry in catalog.every_entry() if entry.path and not entry.plugin)
+    return code_hash.of("rda_core.pipeline", *sorted({entry.path.partition(":")[0] for entry in own}))
 
 
 def train_here(config: dict[str, Any], pair: Pair, code: str, threads: int) -> bytes:

@@ -40,7 +40,7 @@ class Monitor:
             self._stage, self._message = stage or self._stage, message
             self._write()
 
-    def advance(self, task: str, share: float, *, cached: bool = False) -> None:
+    def advance(self, task: str, share: float, cached: bool = False) -> None:
         with self._lock:
             share = min(share, 1 - self._done[task])
             self._done[task] += share

@@ -1,12 +1,85 @@
-"""A second line of work beside a run's main one, for the cores that a light network leaves idle."""
+"""Overlapping stages: a second thread of work for the cores that a light network leaves idle.
+
+What may overlap follows from the catalog: which stages each one needs, and whether its network is light.
+"""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
+from rda_core import catalog
+from rda_core.config import Experiment
 from rda_core.errors import Cancelled
+from rda_core.models.network import Shape
+from rda_core.planning import usage
 from rda_core.training.compute import Compute, thread_pool
+
+
+def run_stages(
+    settings: Experiment,
+    shape: Shape,
+    compute: Compute,
+    train: Callable[[str, Compute, Callable[[], dict[str, Any]]], Any],
+    score: Callable[[str, Compute, Any], None],
+    say: Callable[[str, str], None],
+) -> None:
+    """Train and score each stage in turn. Overlapping changes no result, and scores keep their order.
+
+    Args:
+        train: Takes a stage, its cores, and a function that waits for the outputs that it needs. Gives its output.
+        score: Takes a stage, its cores and its output.
+        say: Takes a line of progress, and the stage that it is about.
+    """
+    outputs: dict[str, Future[Any]] = {stage: Future() for stage in settings.steps}
+
+    def wait_for(stage: str) -> Any:
+        while not wait([outputs[stage]], timeout=0.1).done:  # The lane may fail before it gets that far.
+            compute.check()
+        return outputs[stage].result()
+
+    def train_one(stage: str, cores: Compute) -> None:
+        outputs[stage].set_result(
+            train(stage, cores, lambda: {name: wait_for(name) for name in usage.needs(stage, settings)})
+        )
+
+    def score_one(stage: str, cores: Compute) -> None:
+        if cores is compute:  # Progress names the main thread's work, not the lane's.
+            say(f"Scoring: {catalog.stage(stage).title_in(settings)}", stage)
+        score(stage, cores, outputs[stage].result())
+
+    with second_lane(compute) as lane:
+        for stage in settings.steps:
+            say(f"Training: {catalog.stage(stage).title_in(settings)}", stage)
+            if aside := trains_aside(stage, settings, shape, compute):
+                lane.do(partial(train_one, stage), aside=True)
+            else:
+                train_one(stage, compute)
+            lane.do(partial(score_one, stage), aside=aside or scores_aside(stage, settings, shape, compute))
+
+
+def is_light(model: catalog.ModelEntry, shape: Shape, compute: Compute) -> bool:
+    """Whether this network, trained alone, leaves half of the cores to other work."""
+    return compute.device == "cpu" and model.light and max(shape[1:]) <= 32
+
+
+def trains_aside(stage: str, settings: Experiment, shape: Shape, compute: Compute) -> bool:
+    """Whether this stage can train beside a later light one that does not need it."""
+    return any(
+        stage not in usage.ancestry(later, settings) and is_light(usage.network(later, settings), shape, compute)
+        for later in settings.steps[settings.steps.index(stage) + 1 :]
+        if later in settings.stages
+    )
+
+
+def scores_aside(stage: str, settings: Experiment, shape: Shape, compute: Compute) -> bool:
+    """Whether this stage can be scored while the next one trains a lone light network."""
+    following = [name for name in settings.steps[settings.steps.index(stage) + 1 :] if name in settings.stages][:1]
+    return any(
+        not catalog.stage(name).votes and is_light(usage.network(name, settings), shape, compute) for name in following
+    )
 
 
 class Lane:

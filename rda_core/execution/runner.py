@@ -12,7 +12,7 @@ from rda_core.errors import Cancelled, LabError
 from rda_core.store import home
 from rda_core.store.records import Outcome, Progress
 from rda_core.store.run import StoredRun, create, holding, new_id
-lazy from rda_core.pipeline import train as run_pipeline
+lazy from rda_core import pipeline
 lazy from rda_core.result import Result
 
 type Watch = Callable[[Progress], None]
@@ -39,7 +39,7 @@ def train(experiment: Experiment, *, name: str = "", watch: Watch | None = None)
 def execute(stored: StoredRun, watch: Watch | None = None, pair: Pair | None = None) -> None:
     """Train a run that the caller holds. Raises LabError or Cancelled, after recording it, unless the run is done."""
     with recording(stored):
-        run_pipeline(stored, watch, pair)
+        pipeline.train(stored, watch, pair)
 
 
 @contextmanager

@@ -1,16 +1,18 @@
 """Scoring each stage, through the cache, and writing it into the run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 
+from rda_core import catalog
 from rda_core.config import Experiment
+from rda_core.defenses.stage import Trained
 from rda_core.evaluation import certificate, features, scoring
-from rda_core.evaluation.metrics import TestSet
-from rda_core.execution.monitor import Monitor
-from rda_core.execution.stage_training import Trained
-from rda_core.store import cache, files
+from rda_core.evaluation.metrics import TestSet, measure
+from rda_core.planning import premises
+from rda_core.store import cache, code_hash, files
 from rda_core.store.records import StageScore
 from rda_core.store.run import StoredRun
 from rda_core.training.compute import Compute
@@ -18,74 +20,84 @@ from rda_core.training.compute import Compute
 
 @dataclass(frozen=True)
 class StageScorer:
+    """Scores a run's stages.
+
+    Attributes:
+        points: The images of the feature plots.
+        shared_scale: Whether the source's pixels were scaled by a factor taken from the whole set.
+        advance: Is told each share of a scoring that is done, and whether the cache held it.
+    """
+
     run: StoredRun
     settings: Experiment
     test: TestSet
     points: files.Arrays
-    compute: Compute
-    monitor: Monitor
+    shared_scale: bool
+    advance: Callable[[str, float, bool], None]
     scores: dict[str, StageScore] = field(default_factory=dict)
 
-    def score(
-        self, stage: str, trained: Trained, source_only: Trained | None = None, anchors: Trained | None = None
-    ) -> None:
-        """`source_only` is the model before adaptation; `anchors` embeds the source points of the feature plots."""
-        full = stage in ("undefended", self.settings.stages[-1])
-        questions = cache.fingerprint(self.test.images, self.test.labels, self.test.triggered, *self.points.values())
-        asked = (self.settings.model_dump(include=scoring.READS), self.test.attack_class, full, questions)
-        models = [model and model.key for model in (trained, source_only, anchors)]
-        folder = cache.entry(cache.key("score", models, asked, cache.code("scoring")))
+    def score(self, stage: str, trained: Trained, compute: Compute) -> None:
+        """Put a stage's weights, arrays and scores into the run."""
+        settings, test = self.settings, self.test
+        full = stage in (settings.stages[0], settings.stages[-1])
+        voted = catalog.stage(stage).votes
+        uncertified = premises.broken(settings, shared_scale=self.shared_scale, repeatable=trained.repeatable)
+        certified = voted and not uncertified
+        questions = cache.fingerprint(test.images, test.labels, test.triggered, *self.points.values())
+        asked = (settings.model_dump(include=scoring.READS), test.attack_class, full, certified, questions)
+        models = [model and model.key for model in (trained, trained.source_only, trained.anchors)]
+        metrics = {name: entry.path for name, entry in catalog.entries("metric").items()}
+        code = code_hash.of(__name__, *(path.partition(":")[0] for path in metrics.values()))
+        folder = cache.entry(cache.key("score", models, asked, metrics, code))
         cached = (folder / "score.json").exists()
         if not cached:
-            self._measure(folder, stage, trained, source_only, anchors, full)
-        for path in trained.paths:
+            self._measure(folder, f"{stage} scoring", trained, compute, full, certified)
+        for path in trained.weights:
+            assert isinstance(path, Path)
             files.share(path, self.run.folder / "weights" / stage / path.name)
         for path in folder.glob("[a-z]*.npz"):
             files.share(path, self.run.folder / f"{path.stem}-{stage}.npz")
-        self.scores[stage] = StageScore.model_validate(files.read_json(folder / "score.json"))
+        of_this_run = {
+            "uncertified": uncertified if voted else "",
+            "reused": ["weights"] * trained.reused + ["scores"] * cached,
+            "notes": trained.notes,
+        }
+        self.scores[stage] = StageScore.model_validate(files.read_json(folder / "score.json") | of_this_run)
         files.write_json(
             self.run.folder / "scores.json", {name: score.model_dump() for name, score in self.scores.items()}
         )
-        self.monitor.advance(f"{stage} scoring", 1, cached=cached)
+        self.advance(f"{stage} scoring", 1, cached)
 
     def _measure(
-        self,
-        folder: Path,
-        stage: str,
-        trained: Trained,
-        source_only: Trained | None,
-        anchors: Trained | None,
-        full: bool,
+        self, folder: Path, task: str, trained: Trained, compute: Compute, full: bool, certified: bool
     ) -> None:
-        before = scoring.plain(source_only.model(), self.test, self.compute)[0] if source_only else None
-        model = trained.model()
-        metrics, arrays = scoring.plain(model, self.test, self.compute)
-        robustness, survivors, curve = scoring.attacked(
+        before = trained.source_only and measure(scoring.plain(trained.source_only.model(), self.test, compute)[0])
+        model, classes = trained.model(), trained.spec.classes
+        found, arrays = scoring.plain(model, self.test, compute)
+        found, survivors, curve = scoring.attacked(
             model,
-            self.test,
-            arrays,
+            found,
             self.settings,
-            trained.spec.classes,
-            self.compute,
+            classes,
+            compute,
             full=full,
-            advance=lambda share: self.monitor.advance(f"{stage} scoring", share),
+            advance=lambda share: self.advance(task, share, False),
         )
-        certified = certificate.holds(stage, self.settings)
         if certified:
-            arrays["radius"] = certificate.radius(torch.from_numpy(arrays["votes"]), trained.spec.classes).numpy()
+            arrays["radius"] = certificate.radius(torch.from_numpy(arrays["votes"]), classes).numpy()
         files.write_arrays(folder / "stage.npz", arrays | survivors)
         if model.feature_spaces():
-            embedded = features.embed(
-                model, anchors.member if anchors else None, self.points, self.settings, self.compute
+            anchors = trained.anchors.member if trained.anchors else None
+            files.write_arrays(
+                folder / "features.npz", features.embed(model, anchors, self.points, self.settings, compute)
             )
-            files.write_arrays(folder / "features.npz", embedded)
         score = StageScore(
-            metrics=metrics | robustness,
+            metrics=measure(found),
             model=trained.spec.model,
             members=len(arrays["votes"]),
             attack_images=len(survivors.get("attacked", ())),
             epsilon_curve=curve,
             certified=certified,
-            source_only=before,
+            source_only=before or None,
         )
         files.write_json(folder / "score.json", score.model_dump())

@@ -1,121 +1,139 @@
-"""Training a stage's models side by side, each kept in the cache as soon as it is finished."""
+"""Training a stage's networks side by side, each kept in the cache as soon as it is finished."""
 
-import inspect
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 
 from rda_core import catalog
+from rda_core.defenses.stage import Context, Trained, Work
 from rda_core.evaluation.probe import Answers, Probe
-from rda_core.execution.monitor import Monitor
+from rda_core.execution.overlap import is_light
 from rda_core.models import weights
-from rda_core.models.network import Classifier, Network
-from rda_core.store import cache, files
-from rda_core.training.compute import Compute, on_threads
+from rda_core.models.weights import ModelSpec
+from rda_core.store import code_hash, files
+from rda_core.store.cache import Blob, DiskCache, MemoryCache, contents, key
+from rda_core.training.compute import on_threads, own_global_streams
 from rda_core.training.loop import Job, Recipe
 from rda_core.training.randomness import derive
 
 
 @dataclass(frozen=True)
-class Trained:
-    """A stage's output, on disk. Only the models in use are in memory."""
+class CachingContext(Context):
+    """The context that stages really get.
 
-    key: str
-    spec: weights.ModelSpec
-    paths: list[Path]
+    Attributes:
+        probe: Takes the points of the curves; None for no curves.
+        advance: Is told each share of a stage that is done, and whether the cache held it.
+    """
 
-    def member(self, block: int) -> Network:
-        return self.spec.member(self.paths[block])
-
-    def model(self) -> Classifier:
-        return self.spec.load(self.paths)
-
-
-@dataclass(frozen=True)
-class Trainer:
-    spec: weights.ModelSpec
-    compute: Compute
-    seed: int
-    monitor: Monitor
-    probe: Probe
+    cache: DiskCache | MemoryCache
+    probe: Probe | None = None
+    advance: Callable[[str, float, bool], None] = lambda stage, share, cached: None
 
     def train(
         self,
-        stage: str,
         recipe: Recipe,
-        after: str,
-        work: Callable[[int, Job], nn.Module],
+        work: Work,
+        spec: ModelSpec,
         *,
+        after: Sequence[Trained] = (),
         members: int = 1,
-        model: str | None = None,
         span: tuple[float, float] = (0.0, 1.0),
         points: int = 8,
     ) -> Trained:
-        """Run `work(block, job)` for each member that the cache lacks.
+        methods = [catalog.model(spec.model), catalog.entries("adaptation")[getattr(recipe, "adaptation", "none")]]
+        plugins = [entry for entry in (*methods, catalog.stage(self.stage)) if entry.plugin]
+        own_settings = {name: getattr(self.settings, name) for entry in plugins for name in entry.settings}
+        inputs = (recipe.stream, recipe.model_dump(), own_settings, spec.fingerprint(), [each.key for each in after])
+        modules = (work.__module__, *(entry.path.partition(":")[0] for entry in methods))
+        name = self._key(modules, inputs, self.probe and self.probe.key)
+        share, points = (span[1] - span[0]) / members, points if self.probe else 0
 
-        `after` is the key of the input, `model` the network if it is not the run's own, `span` the part of the stage
-        that this is, and `points` the number of probes for the curves.
-        """
-        spec = replace(self.spec, model=model or self.spec.model)
-        kind = type(recipe).__name__
-        machine = (self.compute.device, self.compute.precision, torch.__version__)
-        code = (cache.code("training"), _plugin_code(spec.model, recipe))
-        key = cache.key(kind, recipe.model_dump(), spec.model, after, self.seed, machine, code)
-        paths = [cache.entry(key) / f"{block:04}.safetensors" for block in range(members)]
-        share = (span[1] - span[0]) / members
+        def run(block: int, report: Callable[[float, nn.Module], None] = lambda fraction, model: None) -> bytes:
+            seed = derive(self.settings.seed, recipe.stream, block)
+            # A plugin may draw from the global generators, so it holds them, and starts no thread that waits for them.
+            with own_global_streams(seed) if plugins else nullcontext():
+                finished = work(block, Job(replace(self.compute, cores=1) if plugins else self.compute, seed, report))
+            report(1.0, finished)
+            return weights.serialize(finished)
 
-        def log(block: int, fraction: float, answers: Answers, attack: str, epsilon: float) -> None:
-            position = round(span[0] + fraction * (span[1] - span[0]), 6)
-            self.probe.record(stage, block if members > 1 else None, position, answers, attack, epsilon)
+        def log(block: int, curve: files.Arrays, number: int) -> None:
+            assert self.probe
+            position = round(span[0] + (number + 1) / points * (span[1] - span[0]), 6)
+            attack, epsilon = str(curve["attack"]), float(curve["epsilon"])
+            self.probe.record(
+                self.stage, block if members > 1 else None, position, curve["answers"][number], attack, epsilon
+            )
 
-        def one(block: int) -> None:
+        def from_cache(block: int) -> Blob | None:
+            found, curve = (self.cache.find(name, f"{block:04}.{ending}") for ending in ("safetensors", "npz"))
+            if found is None or curve is None:
+                return None
+            arrays = _unpack(curve)
+            for number in range(len(arrays["answers"])):
+                log(block, arrays, number)
+            self.advance(self.stage, share, True)
+            return found
+
+        def from_scratch(block: int) -> Blob:
             history: list[Answers] = []
             reached = 0.0
 
+            def curve() -> files.Arrays:
+                attack, epsilon = (self.probe.attack, self.probe.epsilon) if self.probe else ("", 0.0)
+                return {"answers": np.array(history), "attack": np.array(attack), "epsilon": np.array(epsilon)}
+
             def report(fraction: float, current: nn.Module) -> None:
                 nonlocal reached
-                self.monitor.advance(stage, (fraction - reached) * share)
+                self.advance(self.stage, (fraction - reached) * share, False)
                 reached, due = fraction, int(fraction * points + 1e-9)
-                if due > len(history):
-                    answers = self.probe.ask(current)
+                if self.probe and due > len(history):
+                    answers = self.probe.ask(current, catalog.model(spec.model))
                     while len(history) < due:
                         history.append(answers)
-                        log(block, len(history) / points, answers, self.probe.attack, self.probe.epsilon)
+                        log(block, curve(), len(history) - 1)
 
-            finished = work(block, Job(self.compute, derive(self.seed, kind, block), report))
-            report(1.0, finished)
-            probed = {"answers": history, "attack": self.probe.attack, "epsilon": self.probe.epsilon}
-            files.write_arrays(
-                paths[block].with_suffix(".npz"), {name: np.array(value) for name, value in probed.items()}
-            )
-            weights.save(finished, paths[block])
+            trained = run(block, report)
+            self.cache.keep(name, f"{block:04}.npz", _pack(curve()))
+            return self.cache.keep(name, f"{block:04}.safetensors", trained)
 
-        missing = []
-        for block, path in enumerate(paths):
-            if not (path.exists() and path.with_suffix(".npz").exists()):
-                missing.append(block)
-                continue
-            kept = files.read_arrays(path.with_suffix(".npz"))
-            for number, answers in enumerate(kept["answers"], 1):
-                log(block, number / len(kept["answers"]), answers, str(kept["attack"]), float(kept["epsilon"]))
-            self.monitor.advance(stage, share, cached=True)
-        if members > 1:
-            self.compute.each(one, missing)
-        elif missing:
-            with on_threads(self.compute.light_threads if self.is_light(spec.model) else torch.get_num_threads()):
-                one(0)
-        return Trained(key, spec, paths)
+        def on_cores[T](each: Callable[[int], T], blocks: list[int]) -> list[T]:
+            if members > 1:
+                return self.compute.each(each, blocks)
+            light = is_light(catalog.model(spec.model), spec.shape, self.compute)
+            with on_threads(self.compute.light_threads if light else torch.get_num_threads()):
+                return [each(block) for block in blocks]
 
-    def is_light(self, model: str | None) -> bool:
-        """Whether this network, trained alone, leaves half of the cores to other work."""
-        return self.compute.device == "cpu" and catalog.model(model).light and max(self.spec.shape[1:]) <= 32
+        found = {block: blob for block in range(members) if (blob := from_cache(block))}
+        missing = [block for block in range(members) if block not in found]
+        found |= dict(zip(missing, on_cores(from_scratch, missing), strict=True))
+        repeatable = all(each.repeatable for each in after)
+        if plugins and self.settings.partition == "hash" and members > 1:
+            # State that a plugin shares between blocks, or randomness that no seed fixes, would void the certificate.
+            again = self.remember(lambda: {"same": np.array(on_cores(run, [0]) == [contents(found[0])])}, name)
+            repeatable &= bool(again["same"])
+        return Trained(name, spec, [found[block] for block in range(members)], not missing, repeatable)
+
+    def remember(self, make: Callable[[], files.Arrays], *inputs: object) -> files.Arrays:
+        name = self._key((make.__module__,), make.__qualname__, inputs)
+        if (found := self.cache.find(name, "arrays.npz")) is None:
+            found = self.cache.keep(name, "arrays.npz", _pack(make()))
+        return _unpack(found)
+
+    def _key(self, modules: Sequence[str], *inputs: object) -> str:
+        machine = (self.compute.device, self.compute.precision, torch.__version__)
+        return key(code_hash.of(__name__, *modules), self.data.key, self.settings.seed, machine, inputs)
 
 
-def _plugin_code(model: str, recipe: Recipe) -> str:
-    """A user's own method counts as training code too."""
-    used = {"model": model, "adaptation": getattr(recipe, "adaptation", "none")}
-    return cache.of_files([Path(inspect.getfile(catalog.load(kind, name))) for kind, name in used.items()])
+def _pack(arrays: files.Arrays) -> bytes:
+    np.savez(packed := io.BytesIO(), allow_pickle=False, **arrays)
+    return packed.getvalue()
+
+
+def _unpack(blob: Blob) -> files.Arrays:
+    return files.read_arrays(io.BytesIO(contents(blob)))

@@ -7,6 +7,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from rda_core.errors import Cancelled, LabError
+from rda_core.execution.allocator import keep_freed_memory
 from rda_core.execution.runner import execute
 from rda_core.store import home, launch, queue
 from rda_core.store.priority import step_back
@@ -42,6 +43,7 @@ def _serve(signature: str) -> None:
 
 def main(signature: str) -> None:
     step_back()
+    keep_freed_memory()
     while launch.is_wanted(signature):
         with holding(launch.presence(signature)) as alone:
             if not alone:

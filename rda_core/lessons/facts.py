@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from rda_core import catalog
 from rda_core.analysis import arrays
 from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.lessons import median_of_means
 from rda_core.plots import certificate
-from rda_core.store.records import METRICS
 from rda_core.store.run import StoredRun
 
 READINGS = "readings"
@@ -31,7 +31,9 @@ def run_behind(name: str, runs: Mapping[str, Experiment]) -> str | None:
     """The run that a number needs, found without training. Raises LabError for a name that cannot have a number."""
     owner, _, fact = name.rpartition(".")
     known = (
-        median_of_means.FACTS if owner == READINGS else (*METRICS, *_COUNTS, *_CERTIFICATE, *Experiment.model_fields)
+        median_of_means.FACTS
+        if owner == READINGS
+        else (*catalog.entries("metric"), *_COUNTS, *_CERTIFICATE, *Experiment.fields())
     )
     if not owner or fact not in known:
         raise LabError(
@@ -53,7 +55,7 @@ def number(name: str, runs: Mapping[str, StoredRun]) -> float:
 
 
 def _of_run(run: StoredRun, stage: str, fact: str) -> object:
-    if fact in METRICS:
+    if fact in catalog.entries("metric"):
         return run.stages.get(stage, {}).get(fact)
     if fact not in _CERTIFICATE:
         return getattr(arrays.setup(run) if fact in _COUNTS else run.settings, fact)

@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from rda_core import catalog
 from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.lessons import facts, formulas
-from rda_core.store.records import METRICS, POINT_KINDS
+from rda_core.store.records import POINT_KINDS
 
 
 class _Part(BaseModel):
@@ -29,12 +30,12 @@ class Figure(_Part):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        for given, known in ((self.metrics, METRICS), (self.kinds, POINT_KINDS)):
+        for given, known in ((self.metrics, catalog.entries("metric")), (self.kinds, POINT_KINDS)):
             if unknown := [name for name in given if name not in known]:
                 raise ValueError(f"unknown name {unknown[0]!r}; choose from {', '.join(known)}")
         if not self.models and self.show != "median-of-means":
             raise ValueError(f'{self.show} needs models, as in models = ["first"]')
-        if self.show == "sliders" and self.setting not in Experiment.model_fields:
+        if self.show == "sliders" and self.setting not in Experiment.fields():
             raise ValueError('sliders need the setting that their runs differ in, as in setting = "blocks"')
         return self
 

@@ -14,6 +14,9 @@ class Classifier(nn.Module):
 
     differentiable = True
 
+    def load_pretrained(self) -> None:
+        """Load trusted weights before training, for the models that have them."""
+
     def scores_and_votes(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The scores (N, C) and each member's vote (K, N)."""
         scores = self(images)
@@ -38,9 +41,6 @@ class Network(Classifier):
     def __init__(self, body: nn.Module, neck: nn.Module, head: nn.Module) -> None:
         super().__init__()
         self.body, self.neck, self.head = body, neck, head
-
-    def load_pretrained(self) -> None:
-        """Fill the body with trusted weights before training, for the networks that have them."""
 
     def outputs(self, images: Tensor) -> Outputs:
         hidden = self.body(images)

@@ -15,7 +15,7 @@ from rda_core import catalog
 from rda_core.errors import LabError
 from rda_core.models.ensemble import Ensemble
 from rda_core.models.network import Classifier, Network, Shape
-from rda_core.store.files import appearing
+from rda_core.store import cache
 from rda_core.training.compute import seeded
 
 
@@ -29,35 +29,42 @@ class ModelSpec:
     device: str = "cpu"
 
     def fresh(self, seed: int) -> Network:
+        """An untrained network, with its pretrained layers if it has any."""
         with seeded(seed):
             network: Network = catalog.load("model", self.model)(self.shape, self.classes)
             network.load_pretrained()
         return self._placed(network)
 
-    def member(self, path: Path) -> Network:
+    def member(self, weights: cache.Blob) -> Network:
+        """One network with saved weights."""
         with seeded(0):
             network: Network = catalog.load("model", self.model)(self.shape, self.classes)
         try:
-            network.load_state_dict(from_bytes(path.read_bytes()))  # Not mapped: Windows could not delete the run.
+            network.load_state_dict(from_bytes(cache.contents(weights)))
         except (OSError, SafetensorError, RuntimeError) as error:
-            raise LabError(
-                f"the weights {path.parent.name}/{path.name} are damaged; delete the run and clean up the cache"
-            ) from error
+            name = f" {weights.parent.name}/{weights.name}" if isinstance(weights, Path) else ""
+            raise LabError(f"the weights{name} are damaged; delete the run and clean up the cache") from error
         return self._placed(network)
 
-    def load(self, paths: Sequence[Path]) -> Classifier:
-        """One stage's model: a lone one, or the vote of several."""
-        members = [self.member(path) for path in paths]
+    def load(self, weights: Sequence[cache.Blob]) -> Classifier:
+        """One stage's model: a lone network, or the vote of several."""
+        members = [self.member(each) for each in weights]
         return members[0] if len(members) == 1 else Ensemble(members).eval()
+
+    def fingerprint(self) -> str:
+        """A hash of the weights that training starts from, which a plugin may load from a file."""
+        network = self.fresh(0)
+        tensors = (tensor.detach().cpu().double().numpy() for tensor in (*network.parameters(), *network.buffers()))
+        return cache.key(self.model, catalog.model(self.model).least_side, cache.fingerprint(*tensors))
 
     def _placed(self, network: Any) -> Network:
         placed: Network = network.to(self.device, memory_format=torch.channels_last).eval()
         return placed
 
 
-def save(model: nn.Module, path: Path) -> None:
+def serialize(model: nn.Module) -> bytes:
+    """A model's weights in the safetensors format."""
     weights = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise LabError("the weights became NaN or infinite; lower the learning rate")
-    with appearing(path) as scratch:
-        scratch.write_bytes(to_bytes(weights))
+    return to_bytes(weights)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from rda_core.config import IN_BLOCK_ROBUST_TRAINING, Experiment
+from rda_core import catalog
+from rda_core.config import Experiment
 from rda_core.data.domain import Say, quiet
 from rda_core.data.load import load_pair
-from rda_core.planning import estimate
+from rda_core.planning import estimate, usage
 from rda_core.planning.defaults import resolve_defaults
 
 _GROUPS = Experiment.groups()
@@ -29,7 +30,7 @@ def of(experiments: Iterable[Experiment], say: Say = quiet) -> Cost:
         settings = resolve_defaults(experiment, pair)
         pace = estimate.pace(settings)
         for task, seconds in estimate.work(settings, pair).items():
-            pieces[task, *settings.model_dump(exclude=_unread(task, settings)).values()] = seconds * pace
+            pieces[task, settings.model_dump_json(exclude=_unread(task, settings))] = seconds * pace
         overhead += _EACH_RUN
         separately += estimate.seconds(settings, pair)
     return Cost(min(separately, sum(pieces.values()) + overhead), separately)
@@ -42,15 +43,8 @@ def _data(experiment: Experiment) -> str:
 def _unread(task: str, settings: Experiment) -> set[str]:
     """The settings that make no difference to a task of `estimate.work`."""
     stage, _, scoring = task.partition(" ")
-    order = ("undefended", "vote", "refine", "relabel", "robust")
-    robust_from = "vote" if settings.robust_training in IN_BLOCK_ROBUST_TRAINING else "robust"
-    first_read_by = [
-        ("vote", ["blocks", "partition"]),
-        ("refine", ["refinement", *_GROUPS["Refinement"]]),
-        ("relabel", ["relabel", *_GROUPS["Relabelling"]]),
-        (robust_from, ["robust_training", *_GROUPS["Robust training"]]),
-    ]
-    later = order[order.index(stage) + 1 :] if stage in order else ()
-    unread = {name for reader, names in first_read_by if reader in later for name in names}
-    unread |= {"audit"}
-    return unread if scoring else unread | set(_GROUPS["Evaluation"])
+    optional = usage.claimed() | {entry.switch for entry in catalog.stages().values()}
+    read = usage.read_by(usage.ancestry(stage, settings), settings)
+    if stage != settings.stages[-1] and not settings.robust_in_blocks:
+        read.discard("robust_training")
+    return (optional - read) | (set() if scoring else set(_GROUPS["Evaluation"]))

@@ -4,11 +4,13 @@ class list alone, so that no source image can sway it."""
 import math
 from typing import Any
 
+from rda_core import catalog
 from rda_core.config import Experiment
 from rda_core.data.limits import MIN_SIDE
 from rda_core.data.pair import Pair
 from rda_core.errors import LabError
 
+USUAL_MODELS = frozendict(grey="convnet", colour="convnet", photo="resnet18")
 _SMALL_TARGET = 4_000  # Below this, a run is sized to take under a minute.
 
 
@@ -22,7 +24,7 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
     augment = {"grey": "affine", "colour": "tones", "photo": "photo"}[pair.kind]
     chosen: dict[str, Any] = {
         "image_size": side,
-        "model": "resnet18" if photo else "convnet",
+        "model": USUAL_MODELS[pair.kind],
         "augment": augment,
         "student_augment": augment,
         "epochs": _epochs(experiment, pair),
@@ -34,9 +36,13 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
         "epsilon_l2": round((0.5 / 32 if channels == 3 else epsilon * 5 / 28) * side, 3),
     }
     chosen |= (_toy(experiment) if side < MIN_SIDE else {}) | given
-    adam_rate = 8e-3 if chosen["model"] in ("convnet", "convnet-wide", "ridge") else 1e-3 if photo else 2e-3
-    chosen.setdefault("learning_rate", adam_rate if experiment.optimizer == "adam" else 1e-2)
-    chosen = _student(chosen["model"], len(pair.target_images), photo, experiment.batch_size) | chosen
+    model = catalog.model(chosen["model"])
+    chosen.setdefault("learning_rate", model.learning_rate if experiment.optimizer == "adam" else 1e-2)
+    if model.student:
+        chosen.setdefault("student", model.student)
+    if experiment.partition == "hash":  # The certificate needs training that repeats bit for bit.
+        chosen.setdefault("device", "cpu")
+    chosen = _student(len(pair.target_images), photo, experiment.batch_size) | chosen
     gentle = (experiment.adaptation, experiment.optimizer) == ("adda", "adam")  # ADDA collapses at higher rates.
     chosen.setdefault("adaptation_rate", 2e-4 if gentle else chosen["learning_rate"])
     chosen.setdefault("source_epochs", chosen["epochs"])
@@ -67,12 +73,12 @@ def _epochs(experiment: Experiment, pair: Pair) -> float:
     return min(max(round(wanted / len(pair.source_images)), fewest), 5 if pair.kind == "photo" else 16)
 
 
-def _student(model: str, target_images: int, photo: bool, batch_size: int) -> dict[str, Any]:
+def _student(target_images: int, photo: bool, batch_size: int) -> dict[str, Any]:
     """A pretrained student needs a few passes. One that starts from nothing needs many steps, even on few images."""
     if photo:
         steps = math.ceil(min(target_images, 16_000) / batch_size)
         return {
-            "student": "resnet50" if model == "resnet50" else "resnet18-96",
+            "student": "resnet18-96",
             "relabel_steps": min(8 * steps, max(80, 2 * steps)),
             "robust_steps": min(6 * steps, max(60, steps)),
         }
@@ -85,3 +91,9 @@ def _check_blocks(experiment: Experiment, pair: Pair) -> None:
     for name, images in (("source", pair.source_images), ("target training", pair.target_images)):
         if experiment.blocks > len(images):
             raise LabError(f"blocks: {experiment.blocks:,} is more than the {len(images):,} {name} images")
+
+
+def undefended_settings(settings: Experiment, kind: str) -> Experiment:
+    """The settings of one network with no defense. A model without gradients gives way to the usual network."""
+    model = USUAL_MODELS[kind] if catalog.model(settings.model).solver else settings.model
+    return settings.changed(blocks=1, partition="even", robust_training="none", model=model)

@@ -15,9 +15,9 @@ _POWERSHELL_QUOTES = "'‘’‚‛"
 
 def differences(experiment: Experiment) -> tuple[str, dict[str, Any]]:
     """The nearest preset, and the settings that differ from it."""
-    settings = experiment.model_dump()
+    settings = experiment.values()
     changes = {
-        name: {key: settings[key] for key, value in Experiment.preset(name) if settings[key] != value}
+        name: {key: settings[key] for key, value in Experiment.preset(name).values().items() if settings[key] != value}
         for name in presets()
     }
     nearest = min(changes, key=lambda name: len(changes[name]))
@@ -26,7 +26,7 @@ def differences(experiment: Experiment) -> tuple[str, dict[str, Any]]:
 
 def toml(experiment: Experiment) -> str:
     """Every setting, so that the file keeps its meaning when a preset changes."""
-    settings = experiment.model_dump()
+    settings = experiment.values()
     return "\n".join(
         f"# {group}\n" + tomli_w.dumps({name: "auto" if settings[name] is None else settings[name] for name in names})
         for group, names in Experiment.groups().items()

@@ -7,7 +7,6 @@ import plotly.graph_objects as go
 from numpy.typing import NDArray
 
 from rda_core.analysis import arrays, text
-from rda_core.config import Experiment
 from rda_core.plots import style
 from rda_core.store.run import StoredRun
 
@@ -65,12 +64,3 @@ def curve(run: StoredRun, stage: str) -> go.Figure:
             marker={"symbol": "diamond", "size": 10},
         )
     return made
-
-
-def why_not(settings: Experiment) -> str:
-    """The condition that a run without a certificate misses."""
-    if settings.partition != "hash":
-        return "its blocks are random, so one added image can move every other. The proof needs hashed blocks"
-    if settings.target_poison_ratio:
-        return "the target images are poisoned, and every block trusts them"
-    return "the proof needs training that repeats bit for bit, which only the CPU promises"

@@ -7,11 +7,12 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from rda_core import catalog
 from rda_core.analysis import grid, names, results, stages, text
 from rda_core.analysis.tables import Cell, Table
 from rda_core.config import Experiment
 from rda_core.plots import style, sweeps
-from rda_core.store.records import METRICS, Metrics
+from rda_core.store.records import Metrics
 from rda_core.store.run import StoredRun
 
 MOST_RUNS = 10
@@ -22,7 +23,7 @@ _MOST_IN_LABEL = 2
 def differing(runs: Sequence[StoredRun]) -> list[str]:
     """The settings that were asked for differently, and came to different values."""
     asked, used = [run.config for run in runs], [run.settings for run in runs]
-    return [name for name in Experiment.model_fields if all(_varies(name, each) for each in (asked, used))]
+    return [name for name in Experiment.fields() if all(_varies(name, each) for each in (asked, used))]
 
 
 def _varies(name: str, settings: Sequence[Experiment]) -> bool:
@@ -53,7 +54,7 @@ def metrics_of(run: StoredRun, stage: str) -> Metrics:
 def changes_table(runs: Sequence[StoredRun], baseline: StoredRun, stage: str) -> Table:
     """Each figure, then its change from the baseline's in percentage points."""
     figures, base = [metrics_of(run, stage) for run in runs], metrics_of(baseline, stage)
-    measured = [name for name in METRICS if any(each.get(name) is not None for each in figures)]
+    measured = [name for name in catalog.entries("metric") if any(each.get(name) is not None for each in figures)]
     metrics = [name for name in measured if name in (*sweeps.MAIN, "pgd_accuracy")] or measured
     rows: list[list[Cell]] = []
     for run, label, own in zip(runs, labels(runs), figures, strict=True):
@@ -63,7 +64,7 @@ def changes_table(runs: Sequence[StoredRun], baseline: StoredRun, stage: str) ->
             now, was = own.get(name), base.get(name)
             row += [now, "" if pinned else None if now is None or was is None else now - was]
         rows.append(row)
-    columns = [column for name in metrics for column in (names.METRICS[name], f"Δ {names.METRICS[name].lower()}")]
+    columns = [column for name in metrics for column in (names.metric(name), f"Δ {names.metric(name).lower()}")]
     return Table(["Run", *columns], rows, dict.fromkeys(columns[1::2], _points))
 
 
@@ -81,9 +82,9 @@ def cautions(runs: Sequence[StoredRun]) -> list[str]:
 
 
 def over_training(runs: Sequence[StoredRun], metric: str) -> go.Figure:
-    order = [stage for stage in grid.STAGES if any(stage in run.config.stages for run in runs)]
+    order = grid.in_order(stage for run in runs for stage in run.config.stages)
     made = style.figure(
-        f"{names.METRICS[metric]} over training",
+        f"{names.metric(metric)} over training",
         "One colour for each run, stage after stage. Measured on a small probe set, so rougher than the table.",
         x="Training, stage after stage",
         y="Share of probe images",
@@ -91,7 +92,7 @@ def over_training(runs: Sequence[StoredRun], metric: str) -> go.Figure:
         xaxis={
             "range": [0, len(order)],
             "tickvals": [place + 0.5 for place in range(len(order))],
-            "ticktext": [grid.STAGES[stage] for stage in order],
+            "ticktext": [grid.stage_title(stage) for stage in order],
             "showgrid": False,
         },
         showlegend=True,

@@ -13,7 +13,7 @@ from rda_core.plots import style
 from rda_core.store.records import CurvePoint
 from rda_core.store.run import StoredRun
 
-METRICS = ("clean_accuracy", "poison_accuracy", "attack_success", "robust_accuracy")
+METRICS = ("clean_accuracy", "poison_accuracy", "attack_success", names.SHORT_ATTACK)
 MOST_BLOCKS = 40
 _MARKERS = dict(zip(METRICS, ("circle", "square", "x", "triangle-up"), strict=True))
 
@@ -33,7 +33,7 @@ def overview(run: StoredRun, points: Sequence[CurvePoint]) -> go.Figure:
     made = _staged(
         "Over training",
         f"Measured on a probe set of {text.count(points[0].images, 'test image')}, so rougher than the final scores. "
-        f"Robust accuracy here meets only a short {attack} attack at ε = {points[0].epsilon:g}, one block at a time.",
+        f"The short attack is a few steps of {attack} at ε = {points[0].epsilon:g}, one block at a time.",
         "Share of probe images",
         settings,
     )
@@ -41,9 +41,9 @@ def overview(run: StoredRun, points: Sequence[CurvePoint]) -> go.Figure:
     for metric in measured(whole):
         made.add_scatter(
             **_line([whole], metric, settings),
-            name=names.METRICS[metric],
+            name=names.metric(metric),
             mode="lines+markers",
-            line={"color": style.METRIC_COLOURS[metric], "width": 2.5},
+            line={"color": style.metric_colour(metric), "width": 2.5},
             marker={"symbol": _MARKERS[metric], "size": 6},
         )
     return made
@@ -51,10 +51,9 @@ def overview(run: StoredRun, points: Sequence[CurvePoint]) -> go.Figure:
 
 def by_block(run: StoredRun, points: Sequence[CurvePoint], metric: str, block: int | None = None) -> go.Figure:
     """One metric of each block, thin, under the stage's as a whole. `block` is drawn apart."""
-    settings, colour = run.settings, style.METRIC_COLOURS[metric]
-    short_attack = "Probe images that stay right under a short attack on each block. Higher is better."
-    reading = short_attack if metric == "robust_accuracy" else names.MEANINGS[metric]
-    made = _staged(names.METRICS[metric], reading, "Share of probe images", settings, short=True)
+    settings, colour = run.settings, style.metric_colour(metric)
+    reading = names.meaning(metric)
+    made = _staged(names.metric(metric), reading, "Share of probe images", settings, short=True)
     own: dict[int | None, list[CurvePoint]] = defaultdict(list)
     for point in points:
         own[point.block].append(point)
@@ -102,7 +101,7 @@ def against_epsilon(run: StoredRun) -> go.Figure | None:
             y=curve.accuracies,
             name=text.plotly(stages.title(stage, settings)),
             mode="lines+markers",
-            line={"color": style.STAGE_COLOURS.get(stage), "width": 2.5},
+            line={"color": catalog.stage(stage).colour, "width": 2.5},
             marker={"symbol": symbol, "size": 8},
         )
     return made
@@ -112,7 +111,7 @@ def table(run: StoredRun) -> Table:
     points = run.curve()
     metrics = measured(points)
     return Table(
-        ["Stage", "Block", "Position", "Probe images", *(names.METRICS[name] for name in metrics)],
+        ["Stage", "Block", "Position", "Probe images", *(names.metric(name) for name in metrics)],
         [
             [at.stage, None if at.block is None else at.block + 1, at.position, at.images]
             + [getattr(at, name) for name in metrics]

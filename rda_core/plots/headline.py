@@ -37,12 +37,12 @@ def headline_html(run: StoredRun) -> str:
         low, high = interval(values[last], images)
         rows = "".join(
             f"<li><span>{html.escape(stages.title(stage, settings))}</span><b>{text.percent(value)}</b>"
-            f'<i><i style="width:{value:.1%};background:{style.METRIC_COLOURS[metric]}"></i></i></li>'
+            f'<i><i style="width:{value:.1%};background:{style.metric_colour(metric)}"></i></i></li>'
             for stage, value in values.items()
         )
         aside = budget_words(settings) if metric in ATTACKED else "low is good" * (metric == "attack_success")
         cards.append(
-            f'<section title="{html.escape(names.MEANINGS[metric])}"><h4>{names.METRICS[metric]} <small>{aside}</small>'
+            f'<section title="{html.escape(names.meaning(metric))}"><h4>{names.metric(metric)} <small>{aside}</small>'
             f"</h4><ul>{rows}</ul>"
             f"<p>{text.count(images, 'image')}; <span>95% interval {low * 100:.1f}–{high:.1%}</span></p></section>"
         )
@@ -73,8 +73,8 @@ def stage_bars(run: StoredRun) -> go.Figure:
         made.add_bar(
             x=ticks,
             y=values,
-            name=names.METRICS[metric],
-            marker={"color": style.METRIC_COLOURS[metric], "pattern": style.hatching(metric == "attack_success")},
+            name=names.metric(metric),
+            marker={"color": style.metric_colour(metric), "pattern": style.hatching(metric == "attack_success")},
             error_y={"array": above, "arrayminus": below, "color": style.GREY, "thickness": 1.5, "width": 3},
             hovertemplate="%{y}",
         )

@@ -3,6 +3,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
+from rda_core import catalog
 from rda_core.analysis import arrays, stages, text
 from rda_core.plots import style
 from rda_core.store.run import StoredRun
@@ -24,7 +25,7 @@ def confidence(run: StoredRun) -> go.Figure:
             x=(edges[:-1] + edges[1:]) / 2,
             y=np.histogram(values, edges)[0] / len(values),
             name=text.plotly(stages.title(stage, settings)),
-            marker_color=style.STAGE_COLOURS.get(stage),
+            marker_color=catalog.stage(stage).colour,
         )
     return made
 
@@ -51,7 +52,7 @@ def balance(run: StoredRun) -> go.Figure:
         made.add_bar(
             y=np.bincount(predicted, minlength=len(classes)) / len(predicted),
             name=text.plotly(stages.title(stage, settings)),
-            marker_color=style.STAGE_COLOURS.get(stage),
+            marker_color=catalog.stage(stage).colour,
             hovertemplate="%{y}",
         )
     return made

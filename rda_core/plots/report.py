@@ -92,7 +92,7 @@ def of_run(run: StoredRun) -> Report:
     report.parts.append(f'<div class="wide">{verdict(run).to_html()}{headline.headline_html(run)}</div>')
 
     report.section("Results")
-    meanings = " ".join(f"{names.METRICS[name]}: {names.MEANINGS[name]}" for name in results.measured(run))
+    meanings = " ".join(f"{names.metric(name)}: {names.meaning(name)}" for name in results.measured(run))
     held_out = f"Measured on {text.count(setup.test_count, 'held-out target image')}."
     report.table("Every figure", f"{held_out} {meanings}", results.stage_table(run), "stages")
     report.chart(headline.stage_bars(run) if setup.labelled else predictions.balance(run), wide=True)
@@ -144,7 +144,7 @@ def of_sweep(sweep: Sweep, limit: float = sweeps.USUAL_LIMIT) -> Report:
         report.grid = sweeps.for_sliders(grid)
         report.add("Move over the grid", "Every stop is a stored run.", '<div id="sliders"></div>')
     for stage in dict.fromkeys([grid.usual_stage, grid.stages[-1]]):
-        report.section(f"Stage: {grids.STAGES[stage].lower()}")
+        report.section(f"Stage: {grids.stage_title(stage).lower()}")
         marked = limit if "blocks" in grid.axes and "attack_success" in grid.metrics(stage) else None
         if grid.axes:
             for metric in sweeps.main_metrics(grid, stage):

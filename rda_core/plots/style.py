@@ -5,7 +5,8 @@ from typing import Any
 import plotly.graph_objects as go
 from plotly.colors import find_intermediate_color, hex_to_rgb
 
-from rda_core.analysis import text
+from rda_core import catalog
+from rda_core.analysis import names, text
 
 # Petroff's ten colours (arXiv:2107.02270), chosen to stay apart under colour blindness.
 _CLASSES = (
@@ -23,18 +24,6 @@ _CLASSES = (
 BLUE, GREEN, ORANGE, RED, PURPLE, GREY = "#3f90da", "#009e73", "#e69f00", "#d55e00", "#b069c9", "#8b929e"
 FAINT = "rgba(139,146,158,0.12)"
 
-METRIC_COLOURS = frozendict(
-    {
-        "clean_accuracy": BLUE,
-        "poison_accuracy": GREEN,
-        "attack_success": RED,
-        "attack_success_untriggered": GREY,
-        "attack_success_all": RED,
-        "pgd_accuracy": ORANGE,
-        "robust_accuracy": PURPLE,
-    }
-)
-STAGE_COLOURS = frozendict({"undefended": RED, "vote": ORANGE, "refine": PURPLE, "relabel": BLUE, "robust": GREEN})
 KIND_COLOURS = frozendict(
     {
         "source": GREY,
@@ -53,6 +42,10 @@ KIND_MARKERS = frozendict(
         "adversarial target": "triangle-up",
     }
 )
+
+
+def metric_colour(name: str) -> str:
+    return PURPLE if name == names.SHORT_ATTACK else catalog.metric(name).colour
 
 
 def class_colour(index: int) -> str:

@@ -49,7 +49,7 @@ def heat_map(grid: Grid, metric: str, stage: str, limit: float | None = None) ->
     columns, rows = len(grid.axes[across]), len(grid.axes[down[0]]) if down else 1
     marks = "" if limit is None else f" A frame marks the fewest blocks with attack success of at most {limit:.0%}."
     made = style.figure(
-        f"{names.METRICS[metric]}: {grids.STAGES[stage].lower()}",
+        f"{names.metric(metric)}: {grids.stage_title(stage).lower()}",
         f"{_seed_words(grid)} Blue is good for the defender, and orange is bad.{marks}",
         x=names.setting(across),
         y=names.setting(down[0]) if down else "",
@@ -106,15 +106,15 @@ def curves(grid: Grid, stage: str, limit: float | None = None, also: str | None 
     *down, _ = grid.axes
     metrics = list(dict.fromkeys([*main_metrics(grid, stage), *([also] if also else [])]))
     if not down:
-        made = _curve_frame(grid, f"{grids.STAGES[stage]}: every metric", "Share of test images", limit)
+        made = _curve_frame(grid, f"{grids.stage_title(stage)}: every metric", "Share of test images", limit)
         for metric, symbol in zip(metrics, itertools.cycle(SYMBOLS)):
-            _add_curve(made, grid, (), metric, stage, names.METRICS[metric], style.METRIC_COLOURS[metric], symbol)
+            _add_curve(made, grid, (), metric, stage, names.metric(metric), style.metric_colour(metric), symbol)
         return [made]
     values = grid.axes[down[0]]
     colours = [style.class_colour(index) for index in range(len(values))]
     figures = []
     for metric in metrics:
-        made = _curve_frame(grid, names.METRICS[metric], names.METRICS[metric], limit if metric == MAIN[2] else None)
+        made = _curve_frame(grid, names.metric(metric), names.metric(metric), limit if metric == MAIN[2] else None)
         made.update_layout(legend_title_text=text.plotly(names.setting(down[0])))
         for value, colour, symbol in zip(values, colours, itertools.cycle(SYMBOLS)):
             _add_curve(made, grid, (value,), metric, stage, value_name(down[0], value), colour, symbol)
@@ -125,7 +125,7 @@ def curves(grid: Grid, stage: str, limit: float | None = None, also: str | None 
 def table(grid: Grid, stage: str) -> Table:
     """A row for each place, with each metric's mean and, over several seeds, its standard deviation."""
     metrics, parts = main_metrics(grid, stage), 2 if grid.seeds > 1 else 1
-    headers = [header for name in metrics for header in (names.METRICS[name], f"{names.METRICS[name]} SD")[:parts]]
+    headers = [header for name in metrics for header in (names.metric(name), f"{names.metric(name)} SD")[:parts]]
     rows: list[list[Cell]] = []
     for place in grid.places:
         figures = [grid.at(place, name, stage) for name in metrics]
@@ -163,8 +163,8 @@ def for_sliders(grid: Grid) -> dict[str, Any]:
             {"name": names.setting(axis), "values": [value_name(axis, value) for value in values]}
             for axis, values in grid.axes.items()
         ],
-        "stages": [grids.STAGES[stage] for stage in stages],
-        "metrics": [{"name": names.METRICS[name], "colour": style.METRIC_COLOURS[name]} for name in metrics],
+        "stages": [grids.stage_title(stage) for stage in stages],
+        "metrics": [{"name": names.metric(name), "colour": style.metric_colour(name)} for name in metrics],
         "places": [
             [[[(figure := grid.at(place, name, stage)).mean, str(figure)] for stage in stages] for name in metrics]
             for place in grid.places

@@ -32,8 +32,8 @@ class Model:
 
 def bars(models: Sequence[Model], metrics: Sequence[str]) -> go.Figure:
     made = style.figure(
-        " and ".join(names.METRICS[name].lower() for name in metrics).capitalize(),
-        " ".join(f"{names.METRICS[name]}: {names.MEANINGS[name]}" for name in metrics),
+        " and ".join(names.metric(name).lower() for name in metrics).capitalize(),
+        " ".join(f"{names.metric(name)}: {names.meaning(name)}" for name in metrics),
         x="Model",
         y="Share of test images",
         height=300,
@@ -48,8 +48,8 @@ def bars(models: Sequence[Model], metrics: Sequence[str]) -> go.Figure:
     for metric in metrics:
         made.add_bar(
             y=[model.run.stages[model.stage].get(metric) for model in models],
-            name=names.METRICS[metric],
-            marker={"color": style.METRIC_COLOURS[metric], "pattern": style.hatching(metric == "attack_success")},
+            name=names.metric(metric),
+            marker={"color": style.metric_colour(metric), "pattern": style.hatching(metric == "attack_success")},
             texttemplate="%{y:.0%}",
             textposition="outside",
             hovertemplate="%{y}",

@@ -95,7 +95,7 @@ def _check_size(size: int, free: int) -> None:
 
 def _check_settings(settings: dict[str, Any]) -> None:
     """Stored settings are trusted when read, so check a stranger's now. Its methods may be unknown here."""
-    known = {name: value for name, value in settings.items() if name in Experiment.model_fields}
+    known = {name: value for name, value in settings.items() if name in Experiment.fields()}
     methods = [name for name in ("attack", "adaptation", "model") if isinstance(known.get(name), str)]
     try:
         checked = Experiment(**{name: value for name, value in known.items() if name not in methods})

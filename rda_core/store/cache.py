@@ -3,26 +3,21 @@
 import hashlib
 import json
 import os
+import threading
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from rda_core.store import home
+from rda_core.store import files, home
 
-_PACKAGE = Path(__file__).parent.parent
-_CODE = {
-    "training": ("adaptation/*", "training/*", "attacks/evasion/*", "defenses/*", "models/*",
-                 "augmentation", "catalog", "compute", "optimizer", "pipeline", "randomness", "trainer", "training",
-                 "evaluation/probe"),
-    "scoring": ("attacks/suite", "evaluation/scoring", "evaluation/metrics", "evaluation/features",
-                "evaluation/certificate"),
-}  # fmt: skip
+type Blob = Path | bytes  # A file of the cache, or its contents.
 
 
 def key(*parts: Any) -> str:
@@ -39,14 +34,41 @@ def fingerprint(*arrays: NDArray[Any] | None) -> str:
     return digest.hexdigest()[:20]
 
 
-def of_files(paths: list[Path]) -> str:
-    return key([path.read_text(encoding="utf-8") for path in paths])
+def contents(blob: Blob) -> bytes:
+    """Read whole and not mapped, or Windows could not delete the file."""
+    return blob if isinstance(blob, bytes) else blob.read_bytes()
 
 
-@cache
-def code(side: str) -> str:
-    """A hash of the "training" or the "scoring" code. Pages and plots are in neither."""
-    return of_files([path for pattern in _CODE[side] for path in sorted(_PACKAGE.glob(f"{pattern}.py"))])
+class DiskCache:
+    """The cache under RDA_HOME, which all processes share."""
+
+    def find(self, key: str, name: str) -> Blob | None:
+        path = entry(key) / name
+        return path if path.exists() else None
+
+    def keep(self, key: str, name: str, data: bytes) -> Blob:
+        path = entry(key) / name
+        with files.appearing(path) as scratch:
+            scratch.write_bytes(data)
+        return path
+
+
+class MemoryCache:
+    """A cache in this process. Past `limit` bytes it forgets what has gone unused the longest."""
+
+    def __init__(self, limit: int) -> None:
+        self._kept: LRUCache[tuple[str, str], bytes] = LRUCache(limit, len)
+        self._lock = threading.Lock()
+
+    def find(self, key: str, name: str) -> Blob | None:
+        with self._lock:
+            return self._kept.get((key, name))
+
+    def keep(self, key: str, name: str, data: bytes) -> Blob:
+        with self._lock:
+            if len(data) <= self._kept.maxsize:
+                self._kept[key, name] = data
+        return data
 
 
 def entry(name: str) -> Path:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 lazy import numpy as np
 lazy from numpy.typing import NDArray
@@ -54,7 +54,7 @@ def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any] | None]) -> None:
         np.savez(scratch, allow_pickle=False, **{name: array for name, array in arrays.items() if array is not None})
 
 
-def read_arrays(path: Path) -> Arrays:
+def read_arrays(path: Path | IO[bytes]) -> Arrays:
 
     with np.load(path) as archive:
         return dict(archive)

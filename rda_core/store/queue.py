@@ -25,7 +25,6 @@ INTERRUPTED = "the training process ended early: it was killed, memory ran out o
 _HOST, _STUDENT, _SWEEP = range(3)
 _NEARLY_DONE = 5.0  # Seconds. A run this close to its end is not asked to give way.
 _STOP_WITHIN = 30.0
-_DEFAULTS = {name: field.default for name, field in Experiment.model_fields.items()}
 
 
 def locked() -> FileLock:
@@ -188,7 +187,7 @@ def _asks_for(run: StoredRun, wanted: dict[str, Any]) -> bool:
         config = run.request.config
     except LabError:
         return False
-    return all(config.get(name, _DEFAULTS[name]) == value for name, value in wanted.items())
+    return Experiment.model_construct(**config).model_dump() == wanted
 
 
 def _unfinished(*, started: bool = True) -> list[StoredRun]:

@@ -2,21 +2,12 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 FORMAT = 1
 
 type Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted", "damaged"]
 type Metrics = dict[str, float | None]
-METRICS = (
-    "clean_accuracy",
-    "poison_accuracy",
-    "attack_success",
-    "attack_success_untriggered",
-    "attack_success_all",
-    "pgd_accuracy",
-    "robust_accuracy",
-)
 POINT_KINDS = ("source", "poisoned source", "target", "triggered target", "adversarial target")
 
 
@@ -30,6 +21,7 @@ class Request(BaseModel):
     name: str = ""
     owner: str = ""  # Empty for the host; a token for a student.
     sweep: str = ""
+    stages: list[str] = []  # Those with scores, so that a plugin's stage shows without the plugin.
 
 
 class Setup(BaseModel):
@@ -66,6 +58,9 @@ class StageScore(BaseModel):
     epsilon_curve: EpsilonCurve | None = None
     certified: bool = False  # Whether the certificate's conditions hold, so that the stage's arrays have `radius`.
     source_only: Metrics | None = None  # Before adaptation, for the methods that train on the source first.
+    uncertified: str = ""  # Why a vote of hashed blocks has no certificate.
+    reused: list[Literal["weights", "scores"]] = []  # What came from the cache, and was not computed by this run.
+    notes: list[str] = []  # What the stage has to say of its choices, a sentence each.
 
 
 class Audit(BaseModel):
@@ -107,9 +102,12 @@ class CurvePoint(BaseModel):
     position: float  # From 0 to 1 within the stage.
     members: int
     images: int
-    attack: str  # The short attack behind robust_accuracy, which meets each block separately.
+    attack: str  # The attack behind short_attack_accuracy, which meets each block separately.
     epsilon: float
     clean_accuracy: float | None
     poison_accuracy: float | None
     attack_success: float | None
-    robust_accuracy: float | None
+    # Format 1 calls it robust_accuracy.
+    short_attack_accuracy: float | None = Field(
+        validation_alias=AliasChoices("short_attack_accuracy", "robust_accuracy")
+    )

@@ -72,7 +72,7 @@ class StoredRun:
     @cached_property
     def config(self) -> Experiment:
         """The settings as asked for. Not validated again, so that a run opens without its plugins or its data."""
-        return Experiment.model_construct(**self.request.config)
+        return Experiment.stored(self.request.config, self.request.stages)
 
     @property
     def setup(self) -> Setup | None:
@@ -82,7 +82,7 @@ class StoredRun:
     def settings(self) -> Experiment:
         """The settings as used, with the automatic ones filled in once the data has been read."""
         setup = self.setup
-        return Experiment.model_construct(**setup.settings) if setup else self.config
+        return Experiment.stored(setup.settings, self.request.stages) if setup else self.config
 
     @property
     def outcome(self) -> Outcome | None:
@@ -145,6 +145,7 @@ class StoredRun:
             "config": self.settings.model_dump(),
             "metrics": self.metrics,
             "stages": self.stages,
+            "reused": {stage: score.reused for stage, score in self.scores.items()},
         }
 
     def ask_to_stop(self) -> None:
@@ -238,6 +239,7 @@ def create(
         name=name,
         owner=owner,
         sweep=sweep,
+        stages=experiment.stages,
     )
     scratch = home.folder("runs") / f".{run_id}"
     files.write_json(scratch / "run.json", request.model_dump())

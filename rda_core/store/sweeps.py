@@ -19,7 +19,7 @@ from rda_core import catalog
 from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.store import files, home, launch, queue
-from rda_core.store.records import FORMAT, METRICS, Status
+from rda_core.store.records import FORMAT, Status
 from rda_core.store.run import RUN_ID, StoredRun, anchored, create, is_held, new_id
 
 MAX_CELLS = 1000
@@ -106,7 +106,12 @@ class Sweep:
     def rows(self) -> list[dict[str, Any]]:
         """Tidy results: a row for each stage of each finished run."""
         return [
-            {**cell.values, "stage": stage, **{name: metrics.get(name) for name in METRICS}, "run_id": cell.run_id}
+            {
+                **cell.values,
+                "stage": stage,
+                **{name: metrics.get(name) for name in catalog.entries("metric")},
+                "run_id": cell.run_id,
+            }
             for cell in self.cells
             for stage, metrics in _stages(cell).items()
         ]

@@ -1,9 +1,8 @@
 """The device, the precision and the sharing of cores."""
 
-import ctypes
 import math
 import os
-import platform
+import random
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -40,7 +39,6 @@ class Compute:
         if device == "cuda":
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
             torch.backends.cudnn.deterministic = True
-        _keep_freed_memory()
         precision = precision or ("bf16" if _has_bf16(device) else "float32")
         cores = torch.get_num_threads() if device == "cpu" else 1
         return cls(device, precision, cores, checkpoint, max(1, cores // 2))
@@ -75,6 +73,9 @@ class Compute:
             self.check()
             return work(item)
 
+        if self.cores == 1:
+            with on_threads(1):
+                return [guarded(item) for item in items]
         with thread_pool(self.cores, 1) as pool, self.failing_together():
             futures = [pool.submit(guarded, item) for item in items]
             for future in as_completed(futures):
@@ -114,14 +115,6 @@ def thread_pool(workers: int, threads_each: int) -> Iterator[ThreadPoolExecutor]
             pool.shutdown(cancel_futures=True)
 
 
-def _keep_freed_memory() -> None:
-    """glibc hands each freed activation back to the system, and the next step pays to have its pages zeroed again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        for option, megabytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
-            ctypes.CDLL(None).mallopt(option, megabytes << 20)
-
-
 def _has_bf16(device: str) -> bool:
     """Emulated bf16 is slower than float32, so only hardware support counts."""
     if device == "cuda":
@@ -135,3 +128,17 @@ def seeded(seed: int) -> Iterator[None]:
     with _GLOBAL_RNG, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
+
+
+@contextmanager
+def own_global_streams(seed: int) -> Iterator[None]:
+    """Let code that draws from the global generators, such as `nn.Dropout`, have them to itself, seeded."""
+    with seeded(seed):
+        states = random.getstate(), np.random.get_state()  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(seed % 2**32)  # noqa: NPY002
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])  # noqa: NPY002

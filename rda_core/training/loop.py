@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -28,10 +28,11 @@ class Recipe(BaseModel):
     """The settings that one stage may read. They are also its cache key, so none can be left out of the key."""
 
     model_config = ConfigDict(frozen=True, extra="ignore")
+    stream: ClassVar[str] = "stage"  # Names its random streams. Changing it changes every result.
 
     @classmethod
     def of(cls, settings: Experiment, **changes: Any) -> Self:
-        return cls.model_validate(settings.model_dump() | changes)
+        return cls.model_validate(settings.values() | changes)
 
 
 class Optimization(Recipe):

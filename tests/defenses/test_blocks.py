@@ -11,7 +11,7 @@ from rda_core.data.load import load_pair
 from rda_core.defenses import partition
 from rda_core.defenses.blocks import AdaptRecipe, SourceRecipe, adapt, train_on_source
 from rda_core.defenses.refinement import RefineRecipe, refine
-from rda_core.evaluation.metrics import TestSet, from_predictions
+from rda_core.evaluation.metrics import Predictions, TestSet, measure
 from rda_core.models.ensemble import tally
 from rda_core.models.layers import Dropout
 from rda_core.models.resnet import ResNet, enlarging_resnet18
@@ -39,7 +39,7 @@ def test_hashed_blocks_ignore_the_order_of_the_source(count, blocks, seed):
     images, labels = random.integers(3, size=(count, 1, 1, 2), dtype=np.uint8), random.integers(3, size=count)
 
     def contents(order):
-        parts = partition.hashed(images[order], labels[order], blocks, seed)
+        parts = partition.hashed(Samples.whole(images[order], labels[order]), blocks, seed)
         assert len(parts) == blocks and sorted(np.concatenate(parts)) == list(range(count))
         return [(images[order][part].tolist(), labels[order][part].tolist()) for part in parts]
 
@@ -56,7 +56,7 @@ def test_the_vote_goes_to_the_smallest_of_the_commonest_classes(votes):
 
 def test_metrics_by_hand():
     test = TestSet(None, np.array([0, 1, 1, 0, 2]), None, attack_class=2)
-    assert from_predictions(test, np.array([0, 1, 2, 0, 2]), np.array([2, 2, 2, 0, 2])) == {
+    assert measure(Predictions(test, np.array([0, 1, 2, 0, 2]), np.array([2, 2, 2, 0, 2]))) == {
         "clean_accuracy": 4 / 5,
         "poison_accuracy": 2 / 5,
         "attack_success": 3 / 4,

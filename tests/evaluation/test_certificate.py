@@ -10,8 +10,9 @@ import torch
 from rda_core import Experiment, LabError, open_run, pipeline
 from rda_core.data.load import load_pair
 from rda_core.defenses.ridge_blocks import fit_blocks
-from rda_core.evaluation.certificate import holds, radius
+from rda_core.evaluation.certificate import radius
 from rda_core.models.ridge import RidgeVote
+from rda_core.planning import premises
 from rda_core.store.run import create
 from rda_core.training.compute import Compute
 from rda_core.training.loop import Job, Samples
@@ -43,16 +44,14 @@ def test_the_radius_is_exactly_what_any_change_of_votes_allows(blocks, classes):
 
 def test_it_is_claimed_only_where_its_conditions_hold():
     sound = Experiment(partition="hash", device="cpu")
-    assert [stage for stage in ("undefended", "vote", "refine", "relabel", "robust") if holds(stage, sound)] == [
-        "vote",
-        "refine",
-    ]
+    assert not premises.broken(sound)
     for change in ({"partition": "even"}, {"target_poison_ratio": 0.01}, {"device": "cuda"}):
-        assert not holds("vote", sound.changed(**change))
+        assert premises.broken(sound.changed(**change))
+    assert "8 bits" in premises.broken(sound, shared_scale=True)
 
 
 def test_the_cheap_learner_refuses_stages_that_need_gradients():
-    with pytest.raises(LabError, match="refinement: the cheap learner"):
+    with pytest.raises(LabError, match="refinement: the model ridge"):
         Experiment(model="ridge", refinement="im")
 
 

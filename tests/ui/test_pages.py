@@ -82,7 +82,7 @@ def test_every_setting_that_applies_has_a_control():
     widgets = (*app.run().selectbox, *app.number_input, *app.toggle, *app.text_input)
     shown = {widget.key.partition("-")[2] for widget in widgets}
     hidden = set(Draft(changes={"robust_training": "curda", "attack": "label-noise", "relabel": False}).hidden())
-    assert shown & set(Experiment.model_fields) == set(Experiment.model_fields) - hidden
+    assert shown & set(Experiment.fields()) == set(Experiment.fields()) - hidden
     assert {"trigger_size", "refine_epochs"} <= hidden
     assert {"margin", "label_noise", "evasion"} <= shown
 

@@ -40,7 +40,7 @@ def check(experiment: Experiment) -> None:
     settings = resolve_defaults(experiment, pair)
     if any(catalog.model(model).large for model in (settings.model, settings.student)):
         raise LabError("model: ResNets are too large for students' runs")
-    if settings.blocks > _BLOCKS and settings.model != "ridge":
+    if settings.blocks > _BLOCKS and not catalog.model(settings.model).solver:
         raise LabError(f"blocks: students' runs are limited to {_BLOCKS} networks")
     if (seconds := sum(estimate.work(settings, pair).values())) > SECONDS:
         raise LabError(

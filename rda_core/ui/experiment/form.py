@@ -8,7 +8,7 @@ import streamlit as st
 
 from rda_core import catalog
 from rda_core.analysis import names, text
-from rda_core.config import IN_BLOCK_ROBUST_TRAINING, MAX_BLOCKS, Experiment, presets
+from rda_core.config import CATALOG_SETTINGS, IN_BLOCK_ROBUST_TRAINING, MAX_BLOCKS, Experiment, presets
 from rda_core.errors import LabError
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
@@ -17,7 +17,6 @@ from rda_core.ui.experiment.draft import Draft, preset_values
 from rda_core.ui.shared import frame
 
 _MAIN = ("source", "target", "attack", "refinement", "relabel", "robust_training")
-_CATALOGUED = ("attack", "adaptation", "model", "student", "refinement", "robust_training", "evasion")
 _RATIOS = (0.0, 0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 _BLOCKS = (1, 2, 3, 5, 8, 10, 15, 20, 30, 40, 60, 100, 250, 500, 1000, 2500, 5000, MAX_BLOCKS)
 _AUTOMATIC = "auto"
@@ -40,7 +39,7 @@ def current(run: StoredRun | None) -> Draft:
 
 def remember(draft: Draft | None) -> None:
     """Write the settings into the page's address, or clear them from it."""
-    frame.remember(**dict.fromkeys(("preset", *Experiment.model_fields)) | (draft.address() if draft else {}))
+    frame.remember(**dict.fromkeys(("preset", *Experiment.fields())) | (draft.address() if draft else {}))
 
 
 def main_controls(draft: Draft) -> None:
@@ -90,7 +89,7 @@ def other_controls(draft: Draft, settled: Experiment | None) -> None:
 
 def control(draft: Draft, name: str, automatic: object = None, *, disabled: bool = False) -> None:
     """The widget that suits a setting's type. Its limits are left to `Experiment`, whose message names it."""
-    spec = Experiment.model_fields[name]
+    spec = Experiment.fields()[name]
     kinds = set(get_args(spec.annotation) or [spec.annotation]) - {type(None)}
     arguments: dict[str, Any] = _bound(draft, name, "setting") | {"disabled": disabled}
     key, value, optional = arguments["key"], draft.values[name], spec.default is None
@@ -98,7 +97,7 @@ def control(draft: Draft, name: str, automatic: object = None, *, disabled: bool
     if choices := Experiment.choices(name):
         st.session_state[key] = value = _AUTOMATIC if value is None else value
         options = list(dict.fromkeys([*[_AUTOMATIC] * optional, *choices, value]))
-        titles = {choice: catalog.title(name, choice) if name in _CATALOGUED else choice for choice in options}
+        titles = {choice: catalog.title(name, choice) if name in CATALOG_SETTINGS else choice for choice in options}
         st.selectbox(options=options, format_func=titles.__getitem__, **arguments)
     elif kinds == {bool}:
         st.toggle(**arguments)
@@ -120,7 +119,7 @@ def _slider(draft: Draft, name: str, stops: Sequence[float], *, disabled: bool =
 
 def _bound(draft: Draft, name: str, prefix: str) -> dict[str, Any]:
     """The arguments that make a widget show a setting, and change it."""
-    key, spec = f"{prefix}-{name}", Experiment.model_fields[name]
+    key, spec = f"{prefix}-{name}", Experiment.fields()[name]
     st.session_state[key] = draft.values[name]
 
     def change() -> None:
@@ -131,7 +130,7 @@ def _bound(draft: Draft, name: str, prefix: str) -> dict[str, Any]:
             preview.trust(value)
 
     about = [str(spec.description)]
-    if name in _CATALOGUED:
+    if name in CATALOG_SETTINGS:
         about += [f"**{entry.title}**: {entry.description}" for entry in catalog.entries(name).values()]
     elif name in ("source", "target") and access.is_host():
         about.append("Type a path to use your own images, or upload them on the Data page.")

@@ -89,7 +89,7 @@ def block_advice(planned: Plan) -> None:
     rarest = np.bincount(pair.source_labels, minlength=len(pair.classes)).min() / settings.blocks
     line = f"{'Each' if settings.blocks > 1 else 'The one'} block gets about {_rough(each)} source images per class"
     line += f" ({_rough(rarest)} of the rarest)." if rarest < each / 2 else "."
-    if settings.model == "ridge":
+    if catalog.model(settings.model).solver:
         st.caption(f"{line} This cheap learner needs only a few.")
     elif rarest < FEW_PER_CLASS:
         st.warning(

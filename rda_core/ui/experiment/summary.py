@@ -30,6 +30,8 @@ def details(run: StoredRun) -> None:
         frame.link("what_if", "Vary a setting", view="new", base=run.run_id)
     for note in setup.notes:
         st.caption(text.markdown(f"{note}."))
+    for note in results.stage_notes(run):
+        st.caption(text.markdown(note))
     settings, outcome = run.settings, run.outcome
     st.caption(
         text.markdown(
@@ -52,6 +54,6 @@ def stage_table(run: StoredRun) -> None:
         if setup.labelled:
             with st.popover("What the figures mean", type="tertiary", icon=":material/help:"):
                 st.markdown(
-                    "\n\n".join(f"**{names.METRICS[name]}.** {names.MEANINGS[name]}" for name in results.measured(run))
+                    "\n\n".join(f"**{names.metric(name)}.** {names.meaning(name)}" for name in results.measured(run))
                 )
     show.table(results.interval_table(run) if intervals else results.stage_table(run), f"{run.run_id}-stages")

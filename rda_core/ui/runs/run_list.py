@@ -15,7 +15,7 @@ from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
 from rda_core.ui.shared import assets, frame, monitor, picker, show, takeaway
 
-_FIGURES = [names.METRICS[metric] for metric in results.HEADLINE]
+_FIGURES = [names.metric(metric) for metric in results.HEADLINE]
 COLUMNS = ("Experiment", "Status", *_FIGURES, "Test images", "Seed", "Asked for", "Run")
 _MOST_NAMED = 8
 

@@ -4,6 +4,7 @@ import numpy as np
 import streamlit as st
 
 from rda_core.analysis import arrays, stages, tally, text
+from rda_core.planning import premises
 from rda_core.plots import certificate, votes
 from rda_core.store.run import StoredRun
 from rda_core.ui.shared import frame, show, thumbnails
@@ -56,7 +57,7 @@ def blocks(run: StoredRun) -> None:
 def certified(run: StoredRun) -> None:
     proven = certificate.certified_stages(run)
     if not proven:
-        st.info(f"This run has no certificate: {certificate.why_not(run.settings)}.", icon=":material/info:")
+        st.info(f"This run has no certificate: {premises.why_not(run)}.", icon=":material/info:")
         frame.link("experiment", "Set up the certified preset", preset="certified")
         return
     show.chart(certificate.curve(run, proven[-1]), "certified-accuracy")

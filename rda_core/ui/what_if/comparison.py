@@ -47,7 +47,7 @@ def _compare(runs: list[StoredRun]) -> None:
     scored = {grid.FINAL, *(stage for run in runs for stage in run.scores)}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         pinned = linked.choice(st.selectbox, "Baseline", "baseline", labels, width=340)
-        stages = {stage: title for stage, title in grid.STAGES.items() if stage in scored}
+        stages = {stage: grid.stage_title(stage) for stage in grid.in_order(scored)}
         stage = linked.choice(st.segmented_control, "Stage", "stage", stages, grid.FINAL)
     show.heading("Changes against the baseline", " ".join(["Δ is in percentage points.", *comparison.cautions(runs)]))
     show.table(comparison.changes_table(runs, runs[list(labels).index(pinned)], stage), "changes")

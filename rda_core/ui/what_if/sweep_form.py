@@ -96,7 +96,7 @@ def _ask(question: Question) -> None:
 
 
 def _axes() -> dict[str, list[Any]]:
-    settings = {name: names.setting(name) for name in (*_SUGGESTED, *Experiment.model_fields) if name != "seed"}
+    settings = {name: names.setting(name) for name in (*_SUGGESTED, *Experiment.fields()) if name != "seed"}
     vary: dict[str, list[Any]] = {}
     for axis, label, usual in (("x", "Vary", "blocks"), ("y", "And", "poison_ratio")):
         options = {_NOTHING: "Nothing else"} if vary else {}
@@ -111,7 +111,7 @@ def _axes() -> dict[str, list[Any]]:
 
 
 def _values(place: Any, name: str, key: str) -> list[Any]:
-    about = Experiment.model_fields[name].description
+    about = Experiment.fields()[name].description
     if choices := Experiment.choices(name):
         titles = {choice: grid.value_name(name, choice) for choice in choices}
         return linked.several(place.multiselect, "Over these values", key, titles, choices[:3], help=about)

@@ -81,12 +81,12 @@ def _follow(sweep: Sweep, done: int) -> None:
 
 def _results(sweep: Sweep, grid: Grid) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        titles = {stage: grids.STAGES[stage] for stage in grid.stages}
+        titles = {stage: grids.stage_title(stage) for stage in grid.stages}
         stage = linked.choice(st.segmented_control, "Stage", "stage", titles, grid.usual_stage)
         if not (measured := grid.metrics(stage)):
             st.info("These runs have no figures: the target has no labels, and the attack no trigger.")
             return
-        metrics = {name: names.METRICS[name] for name in measured}
+        metrics = {name: names.metric(name) for name in measured}
         metric = linked.choice(st.selectbox, "Metric", "metric", metrics, "attack_success", width=250)
         limit = None
         if "blocks" in grid.axes and "attack_success" in measured:
@@ -101,7 +101,8 @@ def _results(sweep: Sweep, grid: Grid) -> None:
             for index, figure in enumerate(figures):
                 show.chart(figure, f"sweep-curve-{index}")
     show.heading(
-        f"Every figure: {grids.STAGES[stage].lower()}", "SD is the standard deviation over seeds." * (grid.seeds > 1)
+        f"Every figure: {grids.stage_title(stage).lower()}",
+        "SD is the standard deviation over seeds." * (grid.seeds > 1),
     )
     show.table(charts.table(grid, stage), f"sweep-{sweep.sweep_id}")
     show.download("Every stage of every run", lambda: charts.every_run(sweep).to_csv(), f"{sweep.sweep_id}-runs.csv")

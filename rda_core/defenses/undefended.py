@@ -1,0 +1,9 @@
+"""The baseline stage: one model, no defense."""
+
+from rda_core.defenses.stage import Context, Trained
+from rda_core.defenses.vote import train_blocks
+from rda_core.planning.defaults import undefended_settings
+
+
+def train(context: Context) -> Trained:
+    return train_blocks(context, undefended_settings(context.settings, context.data.kind))

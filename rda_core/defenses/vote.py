@@ -1,0 +1,46 @@
+"""The vote stage: blocks of the data train apart (the voting paper, Algorithm 1, lines 2 to 7)."""
+
+import pkgutil
+from dataclasses import replace
+
+from rda_core import catalog
+from rda_core.config import Experiment
+from rda_core.defenses.blocks import AdaptRecipe, SourceRecipe, adapt, train_on_source
+from rda_core.defenses.stage import Context, Trained
+from rda_core.models.network import Network
+from rda_core.training.loop import Job
+
+
+def train(context: Context) -> Trained:
+    if solver := catalog.model(context.settings.model).solver:
+        solved: Trained = pkgutil.resolve_name(solver)(context)
+        return solved
+    context.needed()  # A single block may be the undefended model, which the cache then holds.
+    return train_blocks(context, context.settings)
+
+
+def train_blocks(context: Context, settings: Experiment) -> Trained:
+    """Train `settings.blocks` networks: on the source first if the method asks for that, and then with adaptation."""
+    sources, targets = context.data.source_blocks(settings), context.data.target_blocks(settings)
+    spec, recipe = context.spec(settings.model), AdaptRecipe.read(settings)
+    steps = recipe.epochs * len(context.data.source) / settings.blocks / settings.batch_size
+    points = int(min(max(steps // 25, 2), 20))
+    first = None
+    if recipe.method.source_first or recipe.robust:
+        opening = SourceRecipe.read(settings)
+
+        def on_source(block: int, job: Job) -> Network:
+            return train_on_source(spec.fresh(job.seed), sources[block], opening, job)
+
+        first = context.train(opening, on_source, spec, members=settings.blocks, span=(0, 0.5), points=points)
+
+    def with_adaptation(block: int, job: Job) -> Network:
+        network = first.member(block) if first else spec.fresh(job.seed)
+        return adapt(network, sources[block], targets[block], recipe, job)
+
+    after, span = ([first], (0.5, 1.0)) if first else ([], (0.0, 1.0))
+    adapted = context.train(
+        recipe, with_adaptation, spec, after=after, members=settings.blocks, span=span, points=points
+    )
+    anchored = recipe.method.frozen_source or settings.robust_training == "curda"
+    return replace(adapted, source_only=first, anchors=first if anchored else None)

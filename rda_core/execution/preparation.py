@@ -1,0 +1,99 @@
+"""What comes before the stages: filling in the settings, poisoning the data and describing it in the run."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rda_core.attacks.poison import crafting, poisoning
+from rda_core.config import Experiment
+from rda_core.data.pair import Images, Labels, Pair
+from rda_core.defenses.blocks import SourceRecipe, train_on_source
+from rda_core.defenses.stage import Context, TrainingData
+from rda_core.evaluation.metrics import TestSet
+from rda_core.execution.stage_training import CachingContext
+from rda_core.models.network import Network
+from rda_core.planning.defaults import undefended_settings
+from rda_core.store import files
+from rda_core.store.cache import DiskCache, MemoryCache, fingerprint
+from rda_core.store.records import Setup
+from rda_core.store.run import StoredRun
+from rda_core.training.compute import Compute
+from rda_core.training.loop import Job
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A run's data. Training gets `context` alone; the rest is for scoring."""
+
+    context: CachingContext
+    pair: Pair
+    poisoned: poisoning.Poisoned
+    test: TestSet
+
+
+def prepare(settings: Experiment, pair: Pair, compute: Compute, cache: DiskCache | MemoryCache) -> Prepared:
+    """Poison the pair and set the test images aside. `settings` has nothing left automatic."""
+
+    def context_on(images: Images, labels: Labels, target: Images) -> CachingContext:
+        data = TrainingData.of(images, labels, target, len(pair.classes), pair.kind)
+        return CachingContext(settings, data, compute, "poison", dict, cache)
+
+    def craft(images: Images, labels: Labels) -> Images:
+        return _craft(context_on(pair.source_images, pair.source_labels, pair.target_images), images, labels)
+
+    attack_class = poisoning.attack_class(settings, pair.classes)
+    triggered = None if attack_class is None else poisoning.apply_trigger(settings, pair.test_images)
+    poisoned = poisoning.poison(settings, pair, craft)
+    context = context_on(poisoned.source_images, poisoned.source_labels, poisoned.target_images)
+    return Prepared(context, pair, poisoned, TestSet(pair.test_images, pair.test_labels, triggered, attack_class))
+
+
+def _craft(context: Context, images: Images, labels: Labels) -> Images:
+    """Perturb images as the clean-label attacker does: against a model of their own, trained on the clean source."""
+    settings = undefended_settings(context.settings, context.data.kind)
+    recipe, spec = SourceRecipe.read(settings), context.spec(settings.model)
+
+    def work(_: int, job: Job) -> Network:
+        return train_on_source(spec.fresh(job.seed), context.data.source, recipe, job)
+
+    attacker = replace(context, settings=settings.model_copy(update={"seed": settings.seed + 1}))
+    surrogate = attacker.train(recipe, work, spec)
+
+    def crafted() -> files.Arrays:
+        return {"images": crafting.craft(surrogate.model(), images, labels, context.compute, settings.seed)}
+
+    return context.remember(crafted, surrogate.key, fingerprint(images, labels))["images"]
+
+
+def describe(run: StoredRun, prepared: Prepared, points: files.Arrays) -> None:
+    """Store what the pages need of the data, so that the run stands alone."""
+    context, pair, poisoned, test = prepared.context, prepared.pair, prepared.poisoned, prepared.test
+    settings, data = context.settings, context.data
+    blocks = [block.rows for block in data.source_blocks(settings)]
+    sizes = {
+        "size": np.array([len(rows) for rows in blocks]),
+        "poisoned": np.array([poisoned.mask[rows].sum() for rows in blocks]),
+        "class_counts": np.stack(
+            [np.bincount(poisoned.source_labels[rows], minlength=len(pair.classes)) for rows in blocks]
+        ),
+    }
+    files.write_arrays(run.folder / "blocks.npz", sizes)
+    files.write_arrays(
+        run.folder / "test.npz", {"images": test.images, "labels": test.labels, "triggered": test.triggered}
+    )
+    files.write_arrays(run.folder / "points.npz", points)
+    setup = Setup(
+        settings=settings.model_dump(),
+        classes=list(pair.classes),
+        shape=data.shape,
+        source_count=len(data.source),
+        target_count=len(data.target),
+        test_count=len(test.images),
+        labelled=test.labels is not None,
+        poison_count=int(poisoned.mask.sum()),
+        poison_edits=poisoned.edits,
+        attack_class=test.attack_class,
+        cores=context.compute.cores,
+        notes=list(pair.notes),
+    )
+    files.write_json(run.folder / "setup.json", setup.model_dump())

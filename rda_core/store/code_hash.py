@@ -1,0 +1,66 @@
+"""A hash of some modules' code and of all that they import, so that the cache follows every edit that matters."""
+
+import ast
+import hashlib
+import sys
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+_ROOT = Path(__file__).parents[2]
+# What these hold reaches a cache key as values, so rewording them changes nothing.
+_DESCRIPTIVE = ("rda_core", "rda_core.catalog", "rda_core.config")
+
+
+@cache
+def of(*modules: str) -> str:
+    """Hash these modules and their imports from RDA Lab or from beside a plugin. Comments and docstrings do not count.
+
+    A process keeps the code that it loaded, so it also keeps the hash.
+    """
+    return hashlib.sha256("".join(_read(path)[0] for _, path in sorted(sources(*modules).items())).encode()).hexdigest()
+
+
+def sources(*modules: str) -> dict[str, Path]:
+    """The files behind `of`, by module."""
+    found: dict[str, Path] = {}
+    waiting = [(name, Path(file)) for name in modules if (file := getattr(import_module(name), "__file__", None))]
+    while waiting:
+        name, path = waiting.pop()
+        if name not in found and name not in _DESCRIPTIVE:
+            found[name] = path
+            waiting += _imported(name, path)
+    return found
+
+
+def _imported(module: str, path: Path) -> Iterator[tuple[str, Path]]:
+    depth = module.count(".") + (path.name == "__init__.py")
+    package = module.split(".")[:depth]
+    for level, written in _read(path)[1]:
+        parts = [*package[: depth - level + 1], *written] if level else list(written)
+        root = _ROOT if parts[0] == "rda_core" else path.parents[depth]
+        installed = root != _ROOT and root.is_relative_to(sys.prefix)
+        if parts[0] in ("rda_core", module.partition(".")[0]) or not installed:
+            place = root.joinpath(*parts)
+            files = (place.with_suffix(".py"), place / "__init__.py")
+            yield from ((".".join(parts), file) for file in files if file.is_file())
+
+
+@cache
+def _read(path: Path) -> tuple[str, list[tuple[int, tuple[str, ...]]]]:
+    """A file's syntax tree as text, and each name that it imports: the number of leading dots, and the parts."""
+    tree = ast.parse(path.read_bytes())
+    imports: list[tuple[int, tuple[str, ...]]] = []
+    waiting: list[ast.AST] = [tree]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.Import):
+            imports += [(0, tuple(alias.name.split("."))) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = tuple(node.module.split(".")) if node.module else ()
+            imports += [(node.level, parts) for parts in (base, *((*base, each.name) for each in node.names)) if parts]
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node, clean=False):
+            del node.body[0]
+        waiting += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
+    return ast.dump(tree), imports
