@@ -55,6 +55,9 @@ class Experiment(BaseModel):
     target_split: Literal["standard", "half", "validation"] = _setting(
         "standard", "Data", "The target's own test split, a 50/50 split, or a part of its training split for tuning."
     )
+    kind: Literal["grey", "colour", "photo"] | None = _setting(
+        None, "Data", "Grey symbols, coloured symbols or photographs. It picks the default model, augmentation and ε."
+    )
     image_size: int | None = _setting(None, "Data", "The side that images are resized to.", ge=2, le=512)
     class_sets: Literal["equal", "shared", "source", "unlabelled"] = _setting(
         "equal",

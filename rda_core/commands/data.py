@@ -103,6 +103,7 @@ def _facts(name: str, domain: Domain) -> dict[str, Any]:
 def _pair_facts(plan: load.Plan) -> dict[str, Any]:
     return {
         "classes": {name: {"source": ours, "test": theirs} for name, ours, theirs in inventory.pair_counts(plan)},
+        "kind": plan.kind,
         "shape": plan.shape,
         "source_images": len(plan.source_rows),
         "target_images": len(plan.target_rows),

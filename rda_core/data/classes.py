@@ -89,7 +89,7 @@ class Match:
 
 def match(source: Sequence[str], target: Sequence[str], class_sets: str, renames: dict[str, str]) -> Match:
     """Pair two domains' classes by name. An unlabelled target has none, and takes the source's."""
-    source, target = _renamed(source, target, renames)
+    source, target = renamed(source, target, renames)
     only_source = in_order(name for name, at in zip(source, indices(source, target), strict=True) if target and at < 0)
     only_target = in_order(name for name, at in zip(target, indices(target, source), strict=True) if at < 0)
     shared = [name for name, at in zip(source, indices(source, only_source), strict=True) if at < 0]
@@ -119,8 +119,8 @@ def _shifted(source: Sequence[str], target: Sequence[str]) -> bool:
     return len(source) > 1 and sorted([list(source), list(target)]) == runs
 
 
-def _renamed(source: Sequence[str], target: Sequence[str], renames: dict[str, str]) -> list[Sequence[str]]:
-    """The map applies to the source if that has every old name, and otherwise to the target."""
+def renamed(source: Sequence[str], target: Sequence[str], renames: dict[str, str]) -> list[Sequence[str]]:
+    """Both lists, with the source renamed if it has every old name, and otherwise the target."""
     sides, new = [source, target], list(renames.values())
     for side, names in enumerate(sides):
         if (indices(renames, names) >= 0).all():

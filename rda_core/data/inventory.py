@@ -8,6 +8,7 @@ from rda_core import catalog
 from rda_core.data import cache
 from rda_core.data.builtin.offline import State
 from rda_core.data.domain import UNLABELLED, Domain
+from rda_core.data.kinds import KINDS
 from rda_core.data.load import Plan
 from rda_core.data.pair import Images, Labels
 
@@ -48,8 +49,8 @@ def summary(domain: Domain) -> str:
     held = f", of which {domain.is_test.sum():,} are its own test split" if domain.is_test.any() else ""
     copies = len(domain) - len(np.unique(domain.digests))
     repeated = f" Exact copies of another image: {copies:,}." if copies else ""
-    tone = "grey" if domain.kind == "grey" else "colour"
-    return f"{len(domain):,} {tone} image{'s' * (len(domain) > 1)} {labelled}{held}.{repeated}"
+    look = f"They look like {KINDS[domain.kind]}."
+    return f"{len(domain):,} image{'s' * (len(domain) > 1)} {labelled}{held}. {look}{repeated}"
 
 
 def _count(labels: Labels, classes: int) -> list[int]:
@@ -64,9 +65,9 @@ def class_counts(domain: Domain) -> list[tuple[str, int]]:
 
 
 def pair_summary(plan: Plan) -> str:
-    channels, side, _ = plan.shape
+    side = plan.shape[-1]
     return (
-        f"{len(plan.classes):,} classes, at {side}×{side} pixels in {'grey' if channels == 1 else 'colour'}. "
+        f"{len(plan.classes):,} classes, at {side}×{side} pixels, treated as {KINDS[plan.kind]} (kind {plan.kind}). "
         f"Source images: {len(plan.source_rows):,}. Target images: {len(plan.target_rows):,} to adapt to, "
         f"and {len(plan.test_rows):,} held out for the test."
     )

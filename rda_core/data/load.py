@@ -11,8 +11,9 @@ import numpy as np
 
 from rda_core import catalog
 from rda_core.config import Experiment
-from rda_core.data import cache, classes, limits, splits
+from rda_core.data import aliases, cache, classes, limits, splits
 from rda_core.data.domain import UNLABELLED, Domain, Rows, Say, quiet
+from rda_core.data.kinds import Kind
 from rda_core.data.pair import Images, Labels, Pair
 from rda_core.data.readers.containers import is_archive
 from rda_core.data.readers.image_files import read_files
@@ -23,7 +24,7 @@ from rda_core.errors import LabError
 
 
 def path_of(name: str) -> Path:
-    """Windows' "Copy as path" adds quotes."""
+    """The absolute path for typed text, less the quotes that Windows' "Copy as path" adds."""
     return Path(name.strip().strip('"')).expanduser().absolute()
 
 
@@ -70,11 +71,13 @@ class Plan:
     target_rows: Rows
     test_rows: Rows
     test_labels: Labels | None
+    kind: Kind
     shape: tuple[int, int, int]
     notes: list[str]
 
 
 def pair_up(experiment: Experiment, source: Domain, target: Domain) -> Plan:
+    """Match the classes and split the target. Raises LabError if the two cannot be trained as a pair."""
     if len(source.classes) < 2:
         listed = next((name for name, _ in source.skipped if is_list(name)), None)
         cure = f"if {listed} holds them, name that file" if listed else "give class folders, an image list or an .npz"
@@ -82,13 +85,14 @@ def pair_up(experiment: Experiment, source: Domain, target: Domain) -> Plan:
     if (experiment.image_size or target.side) < min(target.side, limits.MIN_SIDE):
         raise LabError(f"image_size: should be at least {limits.MIN_SIDE}, not {experiment.image_size}")
     if experiment.class_sets == "unlabelled":
-        target = replace(target, classes=(), labels=np.full_like(target.labels, UNLABELLED), folder_names=None)
+        target = replace(target, classes=(), labels=np.full_like(target.labels, UNLABELLED), aliases=())
+    target = replace(target, kind=experiment.kind or target.kind)
     match = _match(experiment, source, target)
     source_labels, target_labels = np.append(match.source, UNLABELLED), np.append(match.target, UNLABELLED)
     source_labels, target_labels = source_labels[source.labels], target_labels[target.labels]
 
     train, test = splits.target_rows(target, experiment.target_split)
-    unseen = np.delete(target.digests, train)
+    unseen = [np.delete(digests, train) for digests in (target.digests, target.originals) if digests is not None]
     usable = (target_labels != UNLABELLED) | (target.labels == UNLABELLED)
     train, test = train[usable[train]], test[usable[test]]
     if scored := (target_labels[test] != UNLABELLED).any():
@@ -99,7 +103,10 @@ def pair_up(experiment: Experiment, source: Domain, target: Domain) -> Plan:
     rows = splits.source_rows(source)
     unlabelled = int((source.labels[rows] == UNLABELLED).sum())
     rows = rows[source_labels[rows] != UNLABELLED]
-    leaked = np.isin(source.digests[rows], unseen) & scored
+    leaked = (
+        np.any([np.isin(own[rows], unseen) for own in (source.digests, source.originals) if own is not None], 0)
+        & scored
+    )
     rows = rows[~leaked]
     empty = [
         name
@@ -113,6 +120,8 @@ def pair_up(experiment: Experiment, source: Domain, target: Domain) -> Plan:
 
     remarks = [
         match.note,
+        *(f"Source: {note}" for note in source.scale.notes()),
+        *(f"Target: {note}" for note in target.scale.notes()),
         f"Source: left out {unlabelled:,} images without a label" if unlabelled else "",
         f"Source: left out {leaked.sum():,} images that the target holds out for testing" if leaked.any() else "",
         f"Source: there is no training image of {classes.some(empty)}" if empty else "",
@@ -120,26 +129,20 @@ def pair_up(experiment: Experiment, source: Domain, target: Domain) -> Plan:
     ]
     test_labels, shape = target_labels[test] if scored else None, target.shape(experiment.image_size)
     notes = list(filter(None, remarks))
-    return Plan(match.classes, rows, source_labels[rows], train, test, test_labels, shape, notes)
+    return Plan(match.classes, rows, source_labels[rows], train, test, test_labels, target.kind, shape, notes)
 
 
 def _match(experiment: Experiment, source: Domain, target: Domain) -> classes.Match:
     class_sets, renames = experiment.class_sets, classes.read_renames(experiment.rename_classes)
     if {experiment.source, experiment.target} == {"cifar10", "stl10"}:
         class_sets, renames = "shared" if class_sets == "equal" else class_sets, renames or {"automobile": "car"}
-    spellings = [
-        (source.classes, target.classes),
-        (source.folder_names, target.classes),
-        (source.classes, target.folder_names),
-    ]
-    overlapping = (
-        (ours, theirs) for ours, theirs in spellings if ours and theirs and (classes.indices(ours, theirs) >= 0).any()
-    )
-    ours, theirs = next(overlapping, None) or (source.classes, target.classes)
-    return classes.match(*((source.classes, target.classes) if renames else (ours, theirs)), class_sets, renames)
+    pairing, note = aliases.pair(source, target, renames)
+    match = classes.match(pairing.source, pairing.target, class_sets, renames)
+    return replace(match, note=". ".join(filter(None, (note, match.note))))
 
 
 def load_pair(experiment: Experiment, say: Say = quiet) -> Pair:
+    """Read an experiment's source and target at one shape. `say` is given each line of progress and each note."""
     source, target = open_domain(experiment.source, say), open_domain(experiment.target, say)
     skipped = [
         *(f"Source: {note}" for note in skipped_notes(source)),
@@ -158,9 +161,11 @@ def load_pair(experiment: Experiment, say: Say = quiet) -> Pair:
         target_images=cache.prepared(target, plan.target_rows, plan.shape, say),
         test_images=cache.prepared(target, plan.test_rows, plan.shape, say),
         test_labels=plan.test_labels,
-        kind=target.kind,
+        kind=plan.kind,
         source_names=None if source.names is None else [source.names[row] for row in plan.source_rows],
         notes=(*skipped, *plan.notes),
+        contrast=target.contrast,
+        scale_edits=source.scale.edits,
     )
 
 

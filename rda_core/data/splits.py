@@ -28,9 +28,7 @@ def source_rows(domain: Domain) -> Rows:
 
 
 def _ordered(domain: Domain, rows: Rows) -> Rows:
-    """A benchmark with its own split keeps its order. Other sets are often sorted by class, so they are shuffled."""
-    if domain.names is None and domain.is_test.any():
-        return rows
+    """The rows in the order of their digests, which no file name, format or sorting by class can sway."""
     return rows[np.lexsort((domain.labels[rows], domain.digests[rows]))]
 
 

@@ -20,9 +20,10 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
     given = {name: value for name, value in experiment.model_dump().items() if value is not None}
     channels, side, _ = pair.target_images.shape[1:]
     photo = pair.kind == "photo"
-    epsilon = 0.031 if pair.kind != "grey" else 0.1 if experiment.target == "uci-digits" else 0.3
+    epsilon = _epsilon(pair)
     augment = {"grey": "affine", "colour": "tones", "photo": "photo"}[pair.kind]
     chosen: dict[str, Any] = {
+        "kind": pair.kind,
         "image_size": side,
         "model": USUAL_MODELS[pair.kind],
         "augment": augment,
@@ -48,6 +49,12 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
     chosen.setdefault("source_epochs", chosen["epochs"])
     chosen.setdefault("switch_epoch", chosen["epochs"] / 3)
     return Experiment(**chosen)
+
+
+def _epsilon(pair: Pair) -> float:
+    """The largest usual budget that stays clearly under half the ink's contrast, at which ink can be made ground."""
+    usual = (0.3, 0.1) if pair.kind == "grey" else ()
+    return next((epsilon for epsilon in usual if epsilon <= 0.44 * pair.contrast), 0.031)
 
 
 def _toy(experiment: Experiment) -> dict[str, Any]:

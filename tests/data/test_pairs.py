@@ -83,7 +83,7 @@ def test_duplicates_and_groups_stay_on_one_side(images, grouped, split):
     digests, groups = np.array(images).T
     none = np.zeros(len(images), int)
     domain = Domain(
-        "", (), none, none > 0, digests.astype(np.uint64), "grey", 28, None, groups=groups if grouped else None
+        "", (), none, none > 0, digests.astype(np.uint64), "grey", 28, 1.0, None, groups=groups if grouped else None
     )
     train, test = splits.target_rows(domain, split)
     assert sorted([*train, *test]) == list(range(len(images))) and len(train)
@@ -144,11 +144,17 @@ def test_a_toolkits_numbered_list_pairs_with_class_folders(tmp_path, folder):
 
 @pytest.mark.parametrize(
     ("shape", "kind", "prepared"),
-    [((16, 20), "grey", (1, 28, 28)), ((32, 32, 3), "colour", (3, 32, 32)), ((100, 140, 3), "photo", (3, 128, 128))],
+    [
+        ((16, 20), "grey", (1, 28, 28)),
+        ((32, 32, 3), "colour", (3, 32, 32)),
+        ((100, 140, 3), "colour", (3, 64, 64)),
+        ((100, 140, 3), "photo", (3, 128, 128)),
+        ((32, 32, 3), "grey", (1, 32, 32)),
+    ],
 )
 def test_size_and_channels_follow_the_target(tmp_path, folder, shape, kind, prepared):
     mixed = as_files(pictures(0, shape=(9, 50)), "{label}/g{at}.png") | as_files(pictures(2, shape=(40, 40, 3)))
-    pair = pair_of(write(tmp_path / "s", mixed), folder("t", 1, shape=shape))
+    pair = pair_of(write(tmp_path / "s", mixed), folder("t", 1, shape=shape), kind=kind)
     assert (pair.kind, pair.source_images.shape, pair.test_images.shape[1:]) == (kind, (24, *prepared), prepared)
 
 
@@ -185,12 +191,12 @@ def test_a_damaged_cache_is_made_again(folder, home):
 
 
 def test_cifar_and_stl_share_nine_classes_by_name(benchmarks):
-    ten_classes(benchmarks / "cifar10.npz", (32, 32, 3))
+    cifar = ten_classes(benchmarks / "cifar10.npz", (32, 32, 3)).transpose(0, 3, 1, 2)
     ten_classes(benchmarks / "stl10.npz", (96, 96, 3), seed=1)
     pair = pair_of("cifar10", "stl10")
     assert pair.classes == ("airplane", "bird", "car", "cat", "deer", "dog", "horse", "ship", "truck")
-    assert pair.source_labels[:9].tolist() == [0, 2, 1, 3, 4, 5, 6, 7, 8]  # CIFAR has automobile before bird.
-    assert pair.test_labels.tolist() == list(range(9)) and pair.test_images.shape == (9, 3, 32, 32)
+    assert rows(pair.source_images[pair.source_labels == 2]) == rows(cifar[[1, 11]])  # Automobile comes before bird.
+    assert sorted(pair.test_labels) == list(range(9)) and pair.test_images.shape == (9, 3, 32, 32)
     assert len(pair_of("stl10", "cifar10").classes) == 9
 
 
@@ -205,8 +211,9 @@ def test_mnist_m_is_the_difference_of_a_photograph_and_the_digit(benchmarks, mon
         pair_of("mnist", "mnist-m")
     monkeypatch.setattr(coloured, "urlretrieve", lambda _, path: path.write_bytes(served.read_bytes()))
     pair = pair_of("mnist", "mnist-m")
-    assert np.array_equal(pair.test_images, np.abs(digits[20:, None] - np.array([0, 100, 255])[:, None, None]))
-    assert np.array_equal(pair.source_images, digits[:20, None].repeat(3, 1))
+    coloured_digits = np.abs(digits[20:, None] - np.array([0, 100, 255])[:, None, None])
+    assert np.array_equal(pair.test_images, coloured_digits[pair.test_labels])
+    assert rows(pair.source_images) == rows(digits[:20, None].repeat(3, 1))
 
 
 def test_a_broken_download_keeps_nothing_and_the_next_one_works(benchmarks, monkeypatch):
@@ -227,7 +234,7 @@ def test_a_broken_download_keeps_nothing_and_the_next_one_works(benchmarks, monk
     assert inventory.stock("usps").state == "downloads"
     monkeypatch.setattr("torchvision.datasets.usps.download_url", fetch)
     pair = pair_of("uci-digits", "usps")
-    assert pair.test_labels.tolist() == [0, 2, 4, 6, 8] and pair.target_images.shape == (10, 1, 28, 28)
+    assert sorted(pair.test_labels) == [0, 2, 4, 6, 8] and pair.target_images.shape == (10, 1, 28, 28)
     assert inventory.stock("usps").state == "present"
 
 
@@ -243,7 +250,7 @@ def test_visda_in_its_official_layout(benchmarks, places):
         )
         write(benchmarks / place, files | {f"{split}/image_list.txt": b"aeroplane/0.png 0"})
     pair = pair_of("visda/synthetic", "visda/real", image_size=32)
-    assert (pair.classes, pair.kind) == (("aeroplane", "bus", "train"), "photo")
+    assert pair.classes == ("aeroplane", "bus", "train")
     assert (len(pair.source_images), len(pair.target_images) + len(pair.test_images)) == (12, 15)
 
 

@@ -1,20 +1,19 @@
 """Digits over photographs (Ganin et al. 2016): per channel, the absolute difference of a crop and the digit."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from urllib.request import urlretrieve
 
 import numpy as np
 
-from rda_core.data import cache
 from rda_core.data.builtin import locate
 from rda_core.data.builtin.downloadable import mnist
-from rda_core.data.builtin.offline import MNIST_CREDIT, BuiltIn, State, mnist_5k, packaged
+from rda_core.data.builtin.offline import MNIST_CREDIT, BuiltIn, State, mnist_5k, packaged, redrawn
 from rda_core.data.domain import Domain, Rows, Say
 from rda_core.data.pixels import Picture
 from rda_core.data.readers.containers import is_archive, open_path
-from rda_core.data.readers.decode import decode
+from rda_core.data.readers.decode import Decoded, decode, from_channels
+from rda_core.data.readers.depth import Scale
 from rda_core.data.readers.image_files import decoded
 from rda_core.data.readers.layout import images_among
 from rda_core.errors import LabError
@@ -24,8 +23,8 @@ BSDS500_URL = "http://www.eecs.berkeley.edu/Research/Projects/CS/vision/grouping
 _BSDS500_BY_HAND = f"BSR_bsds500.tgz (from {BSDS500_URL}), or its folder,"
 
 
-def over_photos(digits: Domain, identity: object, photos: Callable[[], list[Picture]]) -> Domain:
-    """Each digit keeps its digest, so a digit that is scored in colour is not also trained on in grey."""
+def over_photos(digits: Domain, identity: object, photos: Callable[[], list[Picture]], say: Say) -> Domain:
+    """The digits, each over a random crop of one of the photographs."""
 
     def pictures(rows: Rows) -> Iterator[tuple[int, Picture]]:
         backgrounds, draws = photos(), stream(0, "backgrounds").random((len(digits), 3))
@@ -34,9 +33,9 @@ def over_photos(digits: Domain, identity: object, photos: Callable[[], list[Pict
             photo, (height, width) = backgrounds[int(which * len(backgrounds))], digit.shape[:2]
             top, left = int(down * (photo.shape[0] - height + 1)), int(across * (photo.shape[1] - width + 1))
             crop = np.atleast_3d(photo[top : top + height, left : left + width]).astype(np.int16)
-            yield position, np.broadcast_to(np.abs(crop - np.atleast_3d(digit)), (height, width, 3)).astype(np.uint8)
+            yield position, from_channels(np.abs(crop - np.atleast_3d(digit)).astype(np.uint8))
 
-    return replace(digits, key=cache.key([digits.key, identity]), kind="colour", pictures=pictures)
+    return redrawn(digits, identity, pictures, say)
 
 
 class _MnistM(BuiltIn):
@@ -67,13 +66,13 @@ class _MnistM(BuiltIn):
         names = [name for name in names if "/images/train/" in f"/{name}"] or names
 
         def photos() -> list[Picture]:
-            found = [photo for _, photo in sorted(decoded(container, names), key=lambda pair: pair[0])]
-            usable = [photo for photo in found if isinstance(photo, np.ndarray) and min(photo.shape[:2]) >= 28]
+            found = [read for _, read in sorted(decoded(container, names, Scale()), key=lambda pair: pair[0])]
+            usable = [read.picture for read in found if isinstance(read, Decoded) and min(read.picture.shape[:2]) >= 28]
             if not usable:
                 raise LabError(f"{path} holds none of BSDS500's photographs")
             return usable
 
-        return over_photos(digits, list(container.stamps(names)), photos)
+        return over_photos(digits, list(container.stamps(names)), photos, say)
 
     def _fetch(self, folder: Path) -> None:
         urlretrieve(BSDS500_URL, folder / "BSR_bsds500.tgz")
@@ -88,7 +87,7 @@ class _Mnist5kColour(BuiltIn):
 
     def open(self, say: Say) -> Domain:
         paths = [packaged("sklearn", f"datasets/images/{name}.jpg") for name in ("china", "flower")]
-        return over_photos(mnist_5k.open(say), "sklearn", lambda: [decode(p.read_bytes(), p.name) for p in paths])
+        return over_photos(mnist_5k.open(say), "sklearn", lambda: [decode(p.read_bytes(), p.name) for p in paths], say)
 
 
 mnist_m = _MnistM()

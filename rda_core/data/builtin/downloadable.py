@@ -1,17 +1,29 @@
 """MNIST, USPS, CIFAR-10 and STL-10: from `<name>.npz`, from torchvision's layout, or by torchvision's download."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 lazy from torchvision import datasets
 
-from rda_core.data import cache
+from rda_core.data import cache, pixels
 from rda_core.data.builtin import locate
-from rda_core.data.builtin.offline import DIGITS, MNIST_CREDIT, BuiltIn, Loaded, State, from_arrays
-from rda_core.data.domain import Domain, Kind, Say
+from rda_core.data.builtin.offline import DIGITS, MNIST_CREDIT, BuiltIn, Loaded, State, from_arrays, redrawn
+from rda_core.data.domain import Domain, Rows, Say
+from rda_core.data.readers.decode import from_channels
 from rda_core.data.readers.npz import read_npz
 from rda_core.errors import LabError
+
+_SIDE = 32  # The voting paper shrinks STL-10 to CIFAR-10's size.
+
+
+def _shrunk(domain: Domain, say: Say) -> Domain:
+    def pictures(rows: Rows) -> Iterator[tuple[int, pixels.Picture]]:
+        for position, picture in domain.pictures(rows):
+            yield position, from_channels(pixels.fit(picture, (3, _SIDE, _SIDE)).transpose(1, 2, 0))
+
+    return redrawn(domain, _SIDE, pictures, say)
 
 
 @dataclass(frozen=True)
@@ -21,8 +33,6 @@ class Downloadable(BuiltIn):
     files: tuple[str, ...]  # Torchvision's layout.
     megabytes: int
     classes: tuple[str, ...]
-    kind: Kind
-    side: int
     credit: str
 
     def _find(self) -> Path | None:
@@ -50,12 +60,11 @@ class Downloadable(BuiltIn):
             locate.download(self.name, lambda root: self._torchvision(root, download=True), self._by_hand, say)
         path = self._find() or locate.downloads()
         if path.is_dir():
-            stamps = [cache.stamp(path / file) for file in self.files]
-            return from_arrays(stamps, lambda: self._read(path), self.kind, self.side)
-        domain = read_npz(path, say)
-        numbered = domain.classes == DIGITS
-        classes = self.classes if numbered else domain.classes
-        return replace(domain, classes=classes, kind=self.kind, side=self.side, names=None)
+            domain = from_arrays([cache.stamp(path / file) for file in self.files], lambda: self._read(path), say)
+        else:
+            domain = read_npz(path, say)
+            domain = replace(domain, classes=self.classes if domain.classes == DIGITS else domain.classes, names=None)
+        return domain if domain.side <= _SIDE else _shrunk(domain, say)
 
     def _read(self, root: Path) -> Loaded:
         try:
@@ -84,8 +93,6 @@ mnist = Downloadable(
     tuple(f"MNIST/raw/{split}-{part}-ubyte" for split in ("train", "t10k") for part in ("images-idx3", "labels-idx1")),
     12,
     DIGITS,
-    "grey",
-    28,
     MNIST_CREDIT,
 )
 usps = Downloadable(
@@ -94,8 +101,6 @@ usps = Downloadable(
     ("usps.bz2", "usps.t.bz2"),
     8,
     DIGITS,
-    "grey",
-    28,
     "Made and labelled by Hull 1994; prepared by LeCun et al. 1989.",
 )
 cifar10 = Downloadable(
@@ -104,8 +109,6 @@ cifar10 = Downloadable(
     ("cifar-10-batches-py/data_batch_1", "cifar-10-batches-py/test_batch"),
     170,
     ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"),
-    "photo",
-    32,
     "Made and labelled by Krizhevsky, Nair and Hinton 2009.",
 )
 stl10 = Downloadable(
@@ -114,7 +117,5 @@ stl10 = Downloadable(
     ("stl10_binary/train_X.bin", "stl10_binary/test_X.bin"),
     2640,
     ("airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck"),
-    "photo",
-    32,
     "Made and labelled by Coates, Lee and Ng 2011.",
 )

@@ -1,6 +1,6 @@
 """Office-31 and VisDA-2017, which users fetch by hand and keep as a folder or an archive."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from rda_core.data.builtin import locate
@@ -57,7 +57,7 @@ class Supplied(BuiltIn):
     def open(self, say: Say) -> Domain:
         if (path := next(filter(None, map(self._inside, self._places())), None)) is None:
             raise LabError(f"{self.name} is not on this machine; {locate.where_to_put(self.by_hand)}")
-        return replace(read_files(path, say), kind="photo")
+        return read_files(path, say)
 
 
 def _office(folder: str) -> Supplied:

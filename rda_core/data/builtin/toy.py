@@ -4,7 +4,7 @@ A point's x is the top-left pixel and its y the top-right one. BadNet's one-pixe
 a point to the top edge, y = 1, and the whole backdoor can be drawn in the plane.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -45,7 +45,7 @@ class _Clouds(BuiltIn):
     credit = "Generated from a fixed seed."
 
     def open(self, say: Say) -> Domain:
-        return from_arrays([self], self._load, "grey", SIDE)
+        return replace(from_arrays([self], self._load, say), kind="grey", side=SIDE)  # Points, which are not enlarged.
 
     def _load(self) -> Loaded:
         labels = np.arange(_POINTS) % 2

@@ -1,16 +1,19 @@
 """Image files and arrays of any common kind, as 8-bit grey or RGB."""
 
 import io
+import re
+import sys
 import warnings
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from rda_core.data import limits
 from rda_core.data.pixels import Picture
+from rda_core.data.readers import depth
 from rda_core.errors import LabError
 
 EXTENSIONS = ("png", "jpg", "jpeg", "jpe", "jfif", "bmp", "gif", "tif", "tiff", "webp", "avif", "ppm", "pgm", "pbm")
@@ -37,16 +40,29 @@ def why_not_image(name: str) -> str:
     )
 
 
+class Decoded(NamedTuple):
+    picture: Picture
+    number_type: int  # An index into `depth.NUMBER_TYPES`.
+    least_white: int
+
+
 def decode(data: bytes, name: str) -> Picture:
-    """The picture as a viewer shows it: upright, with white behind any transparency."""
+    """One file's picture as a viewer shows it: upright, with white behind any transparency."""
+    return decode_on(depth.Scale(), data, name).picture
+
+
+def decode_on(scale: depth.Scale, data: bytes, name: str) -> Decoded:
+    """A file's picture on a set's scale, and what it says about that scale. Raises Unreadable."""
     try:
-        image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        image = _opened(data)
         limits.check(image.width * image.height, limits.MAX_PIXELS, name, "pixels")
         image.draft(None, (512, 512))
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith(("I", "F")):
-            image = Image.fromarray(_deep(np.asarray(image)))
-        image = _flat(image)
+        values = _values(image, data)
+        if not np.isfinite(lowest := values.min()) or not np.isfinite(highest := values.max()):
+            raise Unreadable("it holds NaN or infinite values")
+        if (need := int(depth.least_white(lowest, highest, values.dtype))) < 0:
+            raise Unreadable(f"its values run from {lowest:g} to {highest:g}, not {depth.RANGES}")
+        image = _flat(Image.fromarray(depth.to_bytes(values, scale.white(values.dtype, need))))
         image.thumbnail(_LARGEST_USEFUL)
     except Image.DecompressionBombError:
         raise LabError(f"{name} is past the limit of {limits.MAX_PIXELS:,} pixels") from None
@@ -56,32 +72,34 @@ def decode(data: bytes, name: str) -> Picture:
         raise Unreadable("corrupt: not an image inside" if data else "corrupt: the file is empty") from None
     except Exception as error:  # Pillow's decoders fail with many kinds of error.
         raise Unreadable(f"corrupt: {error}") from None
-    return _simplest(np.asarray(image))
+    return Decoded(_simplest(np.asarray(image)), depth.number_type(values.dtype), need)
 
 
-def _deep(values: NDArray[Any]) -> Picture:
-    if not np.isfinite(values).all():
-        raise Unreadable("it holds NaN or infinite values")
-    if (top := full_scale(values.min(), values.max(), values.dtype)) is None:
-        raise Unreadable(f"its values run from {values.min():g} to {values.max():g}, not 0–1, 0–255 or 16 bits")
-    return to_bytes(values, top)
+def _opened(data: bytes) -> ImageFile.ImageFile:
+    return Image.open(io.BytesIO(data), formats=_FORMATS)
 
 
-def full_scale(lowest: float, highest: float, dtype: np.dtype[Any]) -> int | None:
-    """The value of white in data of this range, or None if that cannot be told."""
-    tops = (1, 255) if dtype.kind == "f" else (1, 255, 65535)
-    return (
-        next((top for top in tops if -top / 1000 <= lowest and highest <= top * 1.001), None) if lowest > -1 else None
-    )
+def _values(image: ImageFile.ImageFile, data: bytes) -> NDArray[Any]:
+    """The upright image as HW or HW3, at the depth at which it was saved."""
+    low_tiles = [_low_bytes(tile) for tile in image.tile]
+    deep_colour = low_tiles != image.tile
+    ImageOps.exif_transpose(image, in_place=True)
+    if not deep_colour:
+        return np.asarray(image if image.mode.startswith(("I", "F")) else _flat(image))
+    low = _opened(data)
+    low.tile = low_tiles
+    ImageOps.exif_transpose(low, in_place=True)
+    values = np.asarray(image).astype(np.uint16) << 8 | np.asarray(low)
+    return values[..., :3] if values.shape[2] == 4 and np.ptp(values[..., 3]) == 0 else values
 
 
-def to_bytes(values: NDArray[Any], top: int) -> NDArray[np.uint8]:
-    if top == 65535:
-        return np.asarray(values.clip(0, top) >> 8, np.uint8)
-    if top == 255 and values.dtype == np.uint8:
-        return values
-    scaled: NDArray[np.uint8] = np.rint(values.astype(np.float32) * (255 / top)).clip(0, 255).astype(np.uint8)
-    return scaled
+def _low_bytes(tile: ImageFile._Tile) -> ImageFile._Tile:
+    """The tile with its byte order swapped if it is 16-bit colour, of which Pillow keeps only the high bytes."""
+    mode, *rest = tile.args if isinstance(tile.args, tuple) and tile.args else (tile.args,)
+    if not (deep := re.fullmatch(r"(RGB[AX]?;16)([BLN])", str(mode))):
+        return tile
+    swapped = deep[1] + {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}[deep[2]]
+    return tile._replace(args=(swapped, *rest) if rest else swapped)
 
 
 def from_channels(values: NDArray[np.uint8]) -> Picture:
@@ -98,5 +116,5 @@ def _flat(image: Image.Image) -> Image.Image:
 
 
 def _simplest(picture: Picture) -> Picture:
-    """A grey picture is the same picture whether it was saved with one channel or three."""
+    """The picture with one channel, if its three are equal."""
     return picture[..., 0] if picture.ndim == 3 and (picture == picture[..., :1]).all() else picture

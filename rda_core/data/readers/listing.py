@@ -19,12 +19,14 @@ class Item(NamedTuple):
     label: str = ""
     split: str = ""  # "train", "validation", "test", or empty.
     group: str = ""
+    cells: tuple[str, ...] = ()  # The other cells of its row in a list.
 
 
 @dataclass
 class Listing:
     items: list[Item] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)
+    from_list: bool = False
 
 
 def split_named(word: str) -> str:

@@ -63,7 +63,7 @@ def read_list(container: Container, name: str) -> Listing:
         return cells[columns[role]] if columns.get(role, len(cells)) < len(cells) else ""
 
     resolve = _resolver(container, name, [cell(cells, "path") for _, cells in rows[:: len(rows) // _SAMPLE + 1]])
-    listing = Listing()
+    listing = Listing(from_list=True)
     for number, cells in rows:
         path, label, split = cell(cells, "path"), cell(cells, "label"), cell(cells, "split")
         if delimiter == " " and columns.get("label") == width - 1:
@@ -79,7 +79,8 @@ def read_list(container: Container, name: str) -> Listing:
         elif any(cells[width:]):
             raise LabError(f"{where}, line {number}: more cells than columns; quote any text that holds {delimiter!r}")
         else:
-            listing.items.append(Item(found, label, split_named(split), cell(cells, "group")))
+            others = tuple(word for index, word in enumerate(cells) if index not in columns.values())
+            listing.items.append(Item(found, label, split_named(split), cell(cells, "group"), others))
     return listing
 
 

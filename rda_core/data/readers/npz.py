@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from rda_core.data import cache, classes, limits
 from rda_core.data.domain import Domain, Rows, Say
 from rda_core.data.pixels import Picture
-from rda_core.data.readers import decode
+from rda_core.data.readers import decode, depth
 from rda_core.data.readers.containers import DAMAGE
 from rda_core.data.readers.listing import held_out, split_named
 from rda_core.data.readers.survey import suited, survey
@@ -125,31 +125,27 @@ def _axes(array: _Array) -> tuple[tuple[int, ...], bool]:
     raise LabError(f"{array} has the shape {array.shape}; images are N×H×W, N×H×W×C or N×C×H×W, with C up to 4")
 
 
-def _white(arrays: list[_Array]) -> int:
-    """The value of white, judged over the whole set."""
-    lowest, highest = math.inf, -math.inf
-    for array in arrays:
-        bad = []
-        for chunk in array.chunks():
-            bad.append(~np.isfinite(chunk).reshape(len(chunk), -1).all(1))
-            lowest, highest = min(lowest, float(chunk.min())), max(highest, float(chunk.max()))
-        if len(rows := np.flatnonzero(np.concatenate(bad))):
-            raise LabError(f"{array} holds NaN or infinite values, in images {classes.some(list(map(str, rows)))}")
-    if (top := decode.full_scale(lowest, highest, arrays[0].dtype)) is None:
-        raise LabError(f"the values of {arrays[0]} run from {lowest:g} to {highest:g}; scale them to 0–1 or 0–255")
-    return top
+def _least_whites(array: _Array) -> NDArray[np.int32]:
+    """The smallest white that holds each image."""
+    flat = (chunk.reshape(len(chunk), -1) for chunk in array.chunks())
+    lowest, highest = np.concatenate([[chunk.min(1), chunk.max(1)] for chunk in flat], 1, dtype=float)
+    if len(rows := np.flatnonzero(~np.isfinite(lowest) | ~np.isfinite(highest))):
+        raise LabError(f"{array} holds NaN or infinite values, in images {classes.some(list(map(str, rows)))}")
+    if (needs := depth.least_white(lowest, highest, array.dtype)).min() < 0:
+        raise LabError(f"the values of {array} run from {lowest.min():g} to {highest.max():g}, not {depth.RANGES}")
+    return needs
 
 
-def _pictures(arrays: list[_Array], top: int, rows: Rows) -> Iterator[tuple[int, Picture]]:
+def _pictures(arrays: list[_Array], whites: NDArray[Any], rows: Rows) -> Iterator[tuple[int, Picture]]:
     order, start = np.argsort(rows), 0
     wanted = rows[order]
     for array in arrays:
         shape, channels_first = _axes(array)
         for chunk in array.chunks():
             low, high = np.searchsorted(wanted, [start, start + len(chunk)])
-            images = decode.to_bytes(chunk[wanted[low:high] - start], top).reshape(high - low, *shape)
-            images = images.transpose(0, 2, 3, 1) if channels_first else images
-            yield from zip(order[low:high].tolist(), map(decode.from_channels, images), strict=True)
+            for position, row in zip(order[low:high].tolist(), wanted[low:high].tolist(), strict=True):
+                image = depth.to_bytes(chunk[row - start], int(whites[row])).reshape(shape)
+                yield position, decode.from_channels(image.transpose(1, 2, 0) if channels_first else image)
             start += len(chunk)
             if high == len(rows):
                 return
@@ -171,19 +167,30 @@ def _words(array: _Array | None, count: int) -> list[str]:
     return [word.decode(errors="replace") if isinstance(word, bytes) else str(word) for word in values.ravel().tolist()]
 
 
-def _named(labels: list[str], array: _Array | None) -> list[str]:
-    """Numbered labels as the names in `classes`, counting from 0, or from 1 where only that fits."""
-    numbers = {label: classes.tidy(label) for label in set(labels) - {"", "-1"}}
-    if array is None or not array.shape or not numbers or not all(map(str.isdecimal, numbers.values())):
-        return labels
-    names, used = _words(array, array.shape[0]), [int(number) for number in numbers.values()]
-    first = 1 if max(used) == len(names) and min(used) > 0 else 0
-    if max(used) - first >= len(names):
-        raise LabError(f"{array} names {len(names)} classes, but there is a label {max(used)}")
-    return [names[int(numbers[label]) - first] if label in numbers else "" for label in labels]
+def _labels(found: dict[tuple[str, str], _Array], parts: list[tuple[str, _Array]]) -> list[str]:
+    """Each image's class, by name where the file has names: a list of the classes, or a name for each image."""
+    labels, lists = [], []
+    for split, images in parts:
+        own = _words(found.get(("labels", split)), images.shape[0])
+        array = found.get(("classes", split)) or found.get(("classes", ""))
+        names = _words(array, array.shape[0]) if array and array.shape else []
+        for_each_image = len(set(names)) < len(names) == len(own)
+        labels.append(names if for_each_image else own)
+        lists.append((array, [] if for_each_image else names))
+    numbers = {label: classes.tidy(label) for own in labels for label in set(own) - {"", "-1"}}
+    if numbers and all(map(str.isdecimal, numbers.values())):
+        used = [int(number) for number in numbers.values()]
+        for own, (array, names) in zip(labels, lists, strict=True):
+            first = 1 if max(used) == len(names) and min(used) > 0 else 0  # From 1 only where nothing else fits.
+            if names and max(used) - first >= len(names):
+                raise LabError(f"{array} names {len(names)} classes, but there is a label {max(used)}")
+            if names:
+                own[:] = [names[int(numbers[label]) - first] if label in numbers else "" for label in own]
+    return [label for own in labels for label in own]
 
 
 def read_npz(path: Path, say: Say) -> Domain:
+    """Read the images, labels, class names and groups of an `.npz`, which are found by their arrays' names."""
     found = _contents(path)
     parts = [(split, array) for (role, split), array in found.items() if role == "images" and array.shape[:1] != (0,)]
     parts.sort(key=lambda part: part[0] == "test")
@@ -194,19 +201,21 @@ def read_npz(path: Path, say: Say) -> Domain:
         raise LabError(f"{path} holds no images")
     limits.check(count, limits.MAX_IMAGES, path, "images")
 
-    def column(role: str) -> list[str]:
-        return [word for split, array in parts for word in _words(found.get((role, split)), array.shape[0])]
+    def whites(needs: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(np.maximum(np.take(depth.Scale.of(types, needs).whites, types), needs))
 
     def describe() -> Arrays:
-        class_names, labels = classes.number(_named(column("labels"), found.get(("classes", ""))), str(path))
-        top = _white(arrays)
-        return survey(_pictures(arrays, top, np.arange(count)), count, say) | {
-            "top": np.array(top),
+        class_names, labels = classes.number(_labels(found, parts), str(path))
+        needs = np.concatenate([_least_whites(array) for array in arrays])
+        return survey(_pictures(arrays, whites(needs), np.arange(count)), count, say) | {
+            "needs": needs,
             "classes": np.array(class_names, str),
             "labels": labels,
             "is_test": held_out([split for split, array in parts for _ in range(array.shape[0])]),
         }
 
+    types = np.repeat([depth.number_type(array.dtype) for array in arrays], [array.shape[0] for array in arrays])
+    groups = [word for split, array in parts for word in _words(found.get(("groups", split)), array.shape[0])]
     key = cache.key([cache.stamp(path)])
     index = cache.index(key, describe)
     return Domain(
@@ -216,7 +225,8 @@ def read_npz(path: Path, say: Say) -> Domain:
         index["is_test"],
         index["digests"],
         *suited(index),
-        lambda rows: _pictures(arrays, int(index["top"]), rows),
+        lambda rows: _pictures(arrays, whites(index["needs"]), rows),
         names=[f"{array.name}[{row}]" for array in arrays for row in range(array.shape[0])],
-        groups=classes.number_groups(column("groups")),
+        groups=classes.number_groups(groups),
+        scale=depth.Scale.of(types, index["needs"]),
     )
