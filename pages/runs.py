@@ -36,7 +36,7 @@ def listing() -> None:
     )
     rows = [cells for cells in rows if all(word in str(cells).lower() for word in search.lower().split())]
     if rows:
-        selected = run_list.table(rows)
+        selected = run_list.table(rows, search, current)
         with buttons:
             run_list.actions(selected)
         if len(selected) == 1:
@@ -76,7 +76,7 @@ def disk_use() -> None:
 
 
 frame.header("Runs", "Every run is kept until it is deleted, whether or not this page is open.")
-picker.current(or_newest=False)
+current = picker.current(or_newest=False)
 if access.is_host():
     views = {"Stored runs": listing, "Import": importing, "Disk": disk_use}
     for tab, view in zip(st.tabs(list(views), key="tab", bind="query-params"), views.values(), strict=True):

@@ -35,6 +35,10 @@ def visit(page, **query):
     return app
 
 
+def press(app, label):
+    return next(button for button in app.button if button.label == label).click().run()
+
+
 def words(app):
     html = [element.proto.body for element in app.get("html")]
     return " ".join(

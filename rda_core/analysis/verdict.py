@@ -105,7 +105,7 @@ def _backdoor(before: Metrics, after: Metrics, defended: bool) -> tuple[Tone, st
 
 def _on_accuracy(change: int, poisoned: bool) -> tuple[Tone, str]:
     if not poisoned:
-        return "neutral", "No poison: a reference run"
+        return "neutral", "No attack added: a reference run"
     outcomes: dict[int, tuple[Tone, str]] = {
         1: ("good", "The defense helps"),
         0: ("neutral", "The defense makes no clear difference"),
@@ -120,7 +120,7 @@ def _condition(settings: Experiment, setup: Setup, after: Metrics) -> str:
             f"With {count(setup.poison_count, 'source image')} corrupted ({catalog.title('attack', settings.attack)}),"
         )
     if after.get("attack_success") is not None:
-        return f"With nothing poisoned, the trigger alone misleads {percent(after['attack_success'])} of images, and"
+        return f"With no poison added, the trigger alone misleads {percent(after['attack_success'])} of images, and"
     return "With the source as it is,"
 
 

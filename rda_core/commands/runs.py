@@ -174,7 +174,8 @@ def delete(id: str, /, *more: str, yes: Annotated[Switch, Parameter(alias="-y")]
     doomed = [run_or_sweep(each) for each in (id, *more)]
     count = sum(len(each.cells) if isinstance(each, sweeps.Sweep) else 1 for each in doomed)
     if not yes:
-        console.confirm(f"Delete {text.count(count, 'run')} for good?")
+        ids = (f"the sweep {each.sweep_id}" if isinstance(each, sweeps.Sweep) else each.run_id for each in doomed)
+        console.confirm(f"Delete {text.count(count, 'run')} for good ({', '.join(ids)})?")
     for each in doomed:
         if isinstance(each, sweeps.Sweep):
             each.delete()

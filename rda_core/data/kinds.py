@@ -48,7 +48,8 @@ def _ink(thumbnail: NDArray[np.uint8]) -> Ink:
     if np.concatenate([inked[0], inked[-1], inked[:, 0], inked[:, -1]]).mean() > 0.5:  # The ground lies round the edge.
         tones, inked = -tones, ~inked
     figure = _cropped(tones, inked)
-    return Ink(between[split] / tones.var(), 1 - _opened(figure).var() / max(figure.var(), 1e-9), gaps[split])
+    strokes = 1 - float(_opened(figure).var() / (figure.var() + 1e-9))
+    return Ink(between[split] / tones.var(), strokes, gaps[split])
 
 
 def _tones(thumbnail: NDArray[np.uint8]) -> NDArray[np.float64]:

@@ -2,7 +2,7 @@
 
 import pytest
 from image_sets import as_files, pictures, write
-from page_visits import visit
+from page_visits import press, visit
 
 from rda_core.data import uploads
 from rda_core.ui.classroom import access
@@ -21,7 +21,9 @@ def shown(app):
 def test_the_teacher_sees_an_upload_and_can_delete_it(secret):
     app = visit("data", source=str(secret))
     assert "secret-a" in shown(app) and "only the source has" in app.error[0].value
-    app.button(key="data-source-confirm").click().run()
+    app.button(key="data-source-delete").click().run()
+    assert uploads.stored() and "secret.zip" in app.text[0].value
+    press(app, "Delete this upload")
     assert not app.exception and not uploads.stored() and "secret" not in shown(app)
 
 
@@ -33,6 +35,6 @@ def test_a_set_that_is_not_here_waits_to_be_asked_for(home):
 def test_a_student_gets_no_paths_uploads_or_downloads(secret, home, monkeypatch):
     monkeypatch.setattr(access, "_viewer", lambda: "a student")
     app = visit("data", source=str(secret), target="stl10")
-    assert [box.value for box in app.selectbox] == ["mnist-5k", "uci-digits"]
+    assert [box.value for box in app.selectbox] == ["mnist-5k", "uci-digits", "auto"]
     assert not (app.text_input or app.button or app.get("file_uploader") or app.get("button_group"))
     assert "secret" not in shown(app) and "RDA" not in shown(app) and "MNIST" in shown(app)

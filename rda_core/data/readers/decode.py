@@ -54,10 +54,10 @@ def decode(data: bytes, name: str) -> Picture:
 def decode_on(scale: depth.Scale, data: bytes, name: str) -> Decoded:
     """A file's picture on a set's scale, and what it says about that scale. Raises Unreadable."""
     try:
-        image = _opened(data)
-        limits.check(image.width * image.height, limits.MAX_PIXELS, name, "pixels")
-        image.draft(None, (512, 512))
-        values = _values(image, data)
+        file = _opened(data)
+        limits.check(file.width * file.height, limits.MAX_PIXELS, name, "pixels")
+        file.draft(None, (512, 512))
+        values = _values(file, data)
         if not np.isfinite(lowest := values.min()) or not np.isfinite(highest := values.max()):
             raise Unreadable("it holds NaN or infinite values")
         if (need := int(depth.least_white(lowest, highest, values.dtype))) < 0:
@@ -89,7 +89,7 @@ def _values(image: ImageFile.ImageFile, data: bytes) -> NDArray[Any]:
     low = _opened(data)
     low.tile = low_tiles
     ImageOps.exif_transpose(low, in_place=True)
-    values = np.asarray(image).astype(np.uint16) << 8 | np.asarray(low)
+    values: NDArray[Any] = np.asarray(image).astype(np.uint16) << 8 | np.asarray(low)
     return values[..., :3] if values.shape[2] == 4 and np.ptp(values[..., 3]) == 0 else values
 
 

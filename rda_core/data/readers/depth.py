@@ -30,7 +30,7 @@ def least_white(lowest: ArrayLike, highest: ArrayLike, dtype: np.dtype[Any]) -> 
 
 def to_bytes(values: NDArray[Any], white: int) -> NDArray[np.uint8]:
     if white > BYTE:
-        return (values >> (white.bit_length() - 8)).astype(np.uint8)
+        return np.asarray(values >> (white.bit_length() - 8), np.uint8)
     if white == BYTE and values.dtype == np.uint8:
         return values
     return np.asarray(np.rint(values.astype(np.float32) * (BYTE / max(white, 1))).clip(0, BYTE), np.uint8)

@@ -5,11 +5,12 @@ from pathlib import Path
 import streamlit as st
 
 from rda_core import catalog
-from rda_core.analysis import names, text
+from rda_core.analysis import names
 from rda_core.data import uploads
 from rda_core.errors import LabError
 from rda_core.store import queue
 from rda_core.ui.classroom import access
+from rda_core.ui.shared import confirm
 
 _LISTED, _PATH, _FILE, _FOLDER = "From the list", "Path", "Upload a file", "Upload a folder"
 _WHOLE = "Everything in it"
@@ -106,10 +107,10 @@ def _uploader(role: str, whole_folder: bool) -> None:
 def _within_upload(role: str, path: Path) -> str:
     row = st.container(horizontal=True, vertical_alignment="bottom")
     menu = row.container()
-    with row.popover("Delete", icon=":material/delete:", key=f"data-{role}-delete-{path}"):
-        st.write(f"Delete {text.markdown(path.name)}? Finished runs keep their results, but cannot be trained again.")
-        if st.button("Delete this upload", key=f"data-{role}-confirm", type="primary"):
-            _delete(path)
+    with row:
+        note = "Finished runs keep their results, but cannot be trained again."
+        deletion = confirm.Deletion("Delete this upload", [_title(str(path))], note, lambda: _delete(path))
+        confirm.button(lambda: deletion, key=f"data-{role}-delete")
     if not (parts := uploads.parts(path)):
         return str(path)
     part = menu.selectbox("What to read", [_WHOLE, *parts], key=f"data-{role}-part-{path}", persist_state="session")
@@ -122,4 +123,3 @@ def _delete(path: Path) -> None:
     if any(Path(name).is_relative_to(path) for config in waiting for name in (config.source, config.target)):
         raise LabError("A run that has not finished reads this upload. Wait for it, or cancel it.")
     uploads.remove(path)
-    st.rerun()

@@ -11,10 +11,11 @@ from rda_core.analysis.tables import Table
 from rda_core.config import Experiment
 from rda_core.data import inventory, load
 from rda_core.data.domain import Domain, Say
+from rda_core.data.kinds import KINDS
 from rda_core.plots.class_counts import class_counts
 from rda_core.ui.classroom import access
 from rda_core.ui.experiment.preview import FEW_PER_CLASS
-from rda_core.ui.shared import frame, show
+from rda_core.ui.shared import frame, linked, show
 
 _ROWS_SHOWN = 200
 _STATES = frozendict(
@@ -86,9 +87,13 @@ def _long_table(table: Table, name: str) -> None:
 
 
 def pair(names: dict[str, str], source: Domain, target: Domain) -> None:
-    show.heading("As a pair", "Classes are matched by name. The target sets the size and the colours.")
+    show.heading("As a pair", "Classes are matched by name. The target sets the kind and the size.")
     result = st.container()
+    kinds = {"auto": f"Told from the pixels: {KINDS[target.kind]}"} | {kind: KINDS[kind].capitalize() for kind in KINDS}
+    about = Experiment.model_fields["kind"].description
+    kind = linked.choice(st.selectbox, "Kind of images", "kind", kinds, help=about, width=360)
     changes = _class_controls(differ=bool(target.classes) and source.classes != target.classes)
+    changes |= {} if kind == "auto" else {"kind": kind}
     frame.remember(class_sets=changes.get("class_sets"), rename_classes=changes.get("rename_classes"))
     with result, frame.guarded():
         plan = load.pair_up(Experiment(**names, **changes), source, target)

@@ -13,11 +13,10 @@ from rda_core.errors import LabError
 from rda_core.store import queue
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
-from rda_core.ui.shared import assets, frame, monitor, picker, show, takeaway
+from rda_core.ui.shared import address, assets, confirm, monitor, picker, show, takeaway
 
 _FIGURES = [names.metric(metric) for metric in results.HEADLINE]
 COLUMNS = ("Experiment", "Status", *_FIGURES, "Test images", "Seed", "Asked for", "Run")
-_MOST_NAMED = 8
 
 
 def row(run: StoredRun) -> tuple[Cell, ...]:
@@ -50,16 +49,21 @@ def _row(run: StoredRun) -> tuple[Cell, ...]:
     )
 
 
-def table(rows: Sequence[tuple[Cell, ...]]) -> list[StoredRun]:
-    """Show the rows, and give the selected runs. Selections are kept by id, since rows move as runs arrive."""
-    ids = [str(cells[-1]) for cells in rows]
-    ticked = [run_id for run_id in st.session_state.setdefault("ticked", [st.query_params.get("run")]) if run_id in ids]
-    key = f"runs-{hash(tuple(ids))}"
+def table(rows: Sequence[tuple[Cell, ...]], search: str, current: StoredRun | None) -> list[StoredRun]:
+    """Show the rows, and give the ticked runs, or else the `current` one if it is listed.
+
+    Ticks are kept by id, since rows move as runs arrive. They end with the search that they were made in.
+    """
+    ids, memory = [str(cells[-1]) for cells in rows], address.page_memory()
+    searched, ticks = memory.get("ticks", (search, []))
+    ticked = [run_id for run_id in ticks if run_id in ids and searched == search]
+    memory["ticks"] = search, ticked
+    key = f"runs-{hash((search, *ids))}"
 
     def tick() -> None:
-        st.session_state["ticked"] = now = [ids[place] for place in st.session_state[key]["selection"]["rows"]]
-        if len(now) == 1:
-            picker.select(now[0])
+        memory["ticks"] = search, (now := [ids[place] for place in st.session_state[key]["selection"]["rows"]])
+        if len(now) < 2:
+            picker.select(next(iter(now), None))
 
     columns = {name: [cells[place] for cells in rows] for place, name in enumerate(COLUMNS)}
     columns |= {name: [None if value is None else 100 * float(value) for value in columns[name]] for name in _FIGURES}
@@ -74,7 +78,7 @@ def table(rows: Sequence[tuple[Cell, ...]]) -> list[StoredRun]:
         column_config={name: st.column_config.NumberColumn(format="%.1f%%") for name in _FIGURES},
     )
     show.downloads(lambda: Table(COLUMNS, rows), "runs")
-    return [access.open_run(run_id) for run_id in ticked]
+    return [access.open_run(run_id) for run_id in ticked] or ([current] if current and current.run_id in ids else [])
 
 
 def actions(runs: Sequence[StoredRun]) -> None:
@@ -95,9 +99,10 @@ def actions(runs: Sequence[StoredRun]) -> None:
         if st.button("Compare", icon=":material/compare_arrows:", disabled=len(runs) < 2):
             compared = ",".join(run.run_id for run in runs)
             st.switch_page(assets.page("what_if"), query_params={"view": "compare", "runs": compared})
-        if access.is_host() and st.button("Delete", icon=":material/delete:", disabled=not runs):
-            _confirm_delete(runs)
-        st.caption(f"{text.count(len(runs), 'run')} selected." if runs else "Tick a run at the left of its row.")
+        if access.is_host():
+            confirm.button(lambda: _deletion(runs), key="delete-runs", disabled=not runs)
+        chosen = f"Run {text.markdown(runs[0].run_id)}" if len(runs) == 1 else text.count(len(runs), "run")
+        st.caption(f"{chosen} selected." if runs else "Tick a run at the left of its row.")
 
 
 def details(run: StoredRun) -> None:
@@ -108,19 +113,15 @@ def details(run: StoredRun) -> None:
         takeaway.panel(run)
 
 
-@st.dialog("Delete for good?")
-def _confirm_delete(runs: Sequence[StoredRun]) -> None:
-    for run in runs[:_MOST_NAMED]:
-        st.text(f"{names.run(run)} ({run.run_id})")
-    if len(runs) > _MOST_NAMED:
-        st.text(f"and {len(runs) - _MOST_NAMED:,} more")
-    st.caption("A run that is training is stopped first. No other run is harmed.")
-    with st.container(horizontal=True), frame.guarded():
-        if st.button(f"Delete {text.count(len(runs), 'run')}", type="primary"):
-            for run in runs:
-                access.delete(run)
-                if run.run_id == st.session_state.get("run-id"):
-                    picker.select(None)
-            st.rerun()
-        if st.button("Keep"):
-            st.rerun()
+def _deletion(runs: Sequence[StoredRun]) -> confirm.Deletion:
+    def delete() -> None:
+        for run in runs:
+            access.delete(run)
+        picker.forget({run.run_id for run in runs})
+
+    return confirm.Deletion(
+        f"Delete {text.count(len(runs), 'run')}",
+        [f"{names.run(run)} ({run.run_id})" for run in runs],
+        "A run that is training is stopped first. No other run is harmed.",
+        delete,
+    )

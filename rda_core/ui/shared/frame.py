@@ -8,17 +8,19 @@ import streamlit as st
 
 from rda_core.analysis import text
 from rda_core.errors import LabError
-from rda_core.ui.shared import assets
+from rda_core.ui.shared import address, assets, confirm
 
 
 def begin() -> None:
     """Called by the router before any page."""
+    address.begin()
     logo = str(assets.ROOT / "assets" / "logo.svg")
     st.set_page_config(page_icon=logo, layout="wide")
     st.logo(str(assets.ROOT / "assets" / "wordmark.svg"), size="large")
     st.session_state.setdefault("projector-on", st.query_params.get("projector") == "1")
     remember(projector="1" if projector() else None)
     st.html(f"<style>{assets.read('style.css')}{assets.read('projector.css') if projector() else ''}</style>")
+    confirm.show_pending()
 
 
 def projector() -> bool:

@@ -1,5 +1,6 @@
 """The run being looked at. It is named in the address, and follows the viewer from page to page."""
 
+from collections.abc import Collection
 from typing import Any
 
 import streamlit as st
@@ -17,6 +18,12 @@ def select(run_id: str | None) -> None:
     """Look at this run from now on. Points and images picked in another run mean nothing in it."""
     st.session_state["run-id"] = run_id
     frame.remember(run=run_id, points=None, image=None)
+
+
+def forget(run_ids: Collection[str]) -> None:
+    """Stop looking at a run that has been deleted."""
+    if st.session_state.get("run-id") in run_ids:
+        select(None)
 
 
 def current(*, or_newest: bool = True, only_live: bool = False) -> StoredRun | None:

@@ -12,7 +12,7 @@ from rda_core.plots import sweeps as charts
 from rda_core.store import queue
 from rda_core.store.sweeps import Sweep
 from rda_core.ui.classroom import access
-from rda_core.ui.shared import frame, linked, reporting, show, sliders
+from rda_core.ui.shared import confirm, frame, linked, picker, reporting, show, sliders
 
 
 def page(stored: list[Sweep]) -> None:
@@ -55,11 +55,22 @@ def _buttons(sweep: Sweep, status: str, grid: Grid) -> None:
     if status == "stopped" and st.button("Resume", icon=":material/resume:", type="primary"):
         sweep.resume()
         st.rerun()
-    with st.popover("Delete", icon=":material/delete:"):
-        if st.button(f"Delete the sweep and its {text.count(len(sweep.cells), 'run')}", type="primary"):
-            sweep.delete()
-            linked.go()
-            st.rerun()
+    confirm.button(lambda: _deletion(sweep), key=f"delete-{sweep.sweep_id}")
+
+
+def _deletion(sweep: Sweep) -> confirm.Deletion:
+    def delete() -> None:
+        access.require_host("delete sweeps")
+        sweep.delete()
+        picker.forget({cell.run_id for cell in sweep.cells})
+        linked.go()
+
+    return confirm.Deletion(
+        f"Delete the sweep and its {text.count(len(sweep.cells), 'run')}",
+        [f"{charts.title(sweep)} ({sweep.sweep_id})"],
+        f"{charts.fixed_words(sweep)}. No other run is harmed.",
+        delete,
+    )
 
 
 @st.fragment(run_every=2)
