@@ -60,7 +60,8 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
     context = replace(
         prepared.context, probe=Probe(run, test, settings, len(pair.classes), compute), advance=monitor.advance
     )
-    scorer = StageScorer(run, settings, test, points, False, monitor.advance)
+    shared_scale = pair.scale_edits is not None and pair.scale_edits <= settings.blocks // 2  # The largest radius.
+    scorer = StageScorer(run, settings, test, points, shared_scale, monitor.advance)
 
     def train_stage(stage: str, cores: Compute, needed: Callable[[], dict[str, Any]]) -> Any:
         return catalog.load("stage", stage)(replace(context, stage=stage, compute=cores, needed=needed))

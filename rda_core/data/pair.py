@@ -24,6 +24,6 @@ class Pair:
     source_names: Sequence[str] | None = None  # File names, where the images came from files.
     notes: tuple[str, ...] = ()  # What was skipped or left out on the way, a line each.
     contrast: float = 1.0  # Between the target's ink and its ground; 1 is black to white.
-    # The source's values are read on one scale. It takes this many added, removed or replaced images to change that
+    # The source's values are read on one scale. It takes this many added or removed images to change that
     # scale, and with it the other images. None where the scale is fixed.
     scale_edits: int | None = None

@@ -64,7 +64,7 @@ def test_one_stray_image_does_not_blacken_the_others(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "edits"),
-    [(lambda x: x, 6), (lambda x: x / 255, 6), (lambda x: x * np.uint16(16), 1), (lambda x: x.astype(int), 1)],
+    [(lambda x: x, 12), (lambda x: x / 255, 12), (lambda x: x * np.uint16(16), 1), (lambda x: x.astype(int), 1)],
 )
 def test_the_pair_says_how_many_edits_could_change_the_sources_scale(tmp_path, change, edits):
     np.savez(tmp_path / "s.npz", x=change(np.stack([picture for _, picture in pictures()])), y=np.arange(12) % 2)

@@ -41,7 +41,7 @@ class Scale:
     """How a set's values are read. An image that does not fit its type's white is read on its own scale."""
 
     whites: tuple[int, ...] = (0, 0, 0)  # For each of NUMBER_TYPES; 0 where there is no such image.
-    edits: int | None = None  # The fewest images that, added, removed or replaced, could change how others are read.
+    edits: int | None = None  # The fewest images that, added or removed, could change how others are read.
 
     @classmethod
     def of(cls, types: NDArray[Any], needs: NDArray[Any]) -> Self:
@@ -56,7 +56,7 @@ class Scale:
             lead = int(np.sum(own > 1) - np.sum(own == 1))
             whites.append(white := int(own.max(initial=0)) if lead >= 0 else 1)
             if white:
-                edits.append(max(1, abs(lead) // 2))
+                edits.append(max(1, abs(lead)))
             if white > 1:
                 edits.append(int(np.sum(own == white)) if white == possible[-1] else 1)
         return cls(tuple(whites), min(edits, default=None))

@@ -90,7 +90,7 @@ def pair(names: dict[str, str], source: Domain, target: Domain) -> None:
     show.heading("As a pair", "Classes are matched by name. The target sets the kind and the size.")
     result = st.container()
     kinds = {"auto": f"Told from the pixels: {KINDS[target.kind]}"} | {kind: KINDS[kind].capitalize() for kind in KINDS}
-    about = Experiment.model_fields["kind"].description
+    about = Experiment.fields()["kind"].description
     kind = linked.choice(st.selectbox, "Kind of images", "kind", kinds, help=about, width=360)
     changes = _class_controls(differ=bool(target.classes) and source.classes != target.classes)
     changes |= {} if kind == "auto" else {"kind": kind}
