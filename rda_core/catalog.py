@@ -50,11 +50,16 @@ class ModelEntry(Entry):
     """A network, with its defaults."""
 
     learning_rate: float = 2e-3  # Under Adam.
-    student: str = ""  # The network that relabelling trains after it, if not the usual one for the kind of images.
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # Of automatic settings, where it is the run's model.
+    student_defaults: Mapping[str, Any] = field(default_factory=dict)  # The same where it is the student.
+    frozen: bool = False  # A small head on a frozen encoder. Its price is the encoder's.
+    pixel_student: str = ""  # A frozen encoder cannot be made robust, so the robust stage trains this network instead.
+    download: tuple[str, int] = ("", 0)  # The timm name of its pretrained weights, and their megabytes.
     price: float = 0.06  # Seconds for a million pixels' forward and backward pass, on two recent cores.
     light: bool = False  # On small images its steps are too short to share among many threads.
     large: bool = False  # Too slow for students' turns and for many probe images.
     least_side: int = 0  # Smaller images are enlarged to this.
+    most_side: int = 512  # Larger images are shrunk to this.
     solver: str = ""  # For a model without gradients: the stage function that fits all its blocks at once.
 
 
@@ -73,7 +78,7 @@ class StageEntry(Entry):
         switch: The setting that turns it on. Without one it always runs.
         when: Whether it runs, if that takes more than the switch being neither off nor "none".
         needs: The stages whose outputs it takes, from the settings and the names of the earlier stages with a model.
-        network: The setting that names its network.
+        network: The name of its network, from the settings.
         votes: Whether it has a model for each block, and so can be certified.
         passes: Its cost in forward and backward passes, from the settings and the numbers of source and target images.
         caption: Its title in a run with these settings.
@@ -84,7 +89,7 @@ class StageEntry(Entry):
     switch: str = ""
     when: Callable[[Settings], bool] | None = None
     needs: Callable[[Settings, list[str]], Sequence[str]] = lambda settings, earlier: earlier[-1:]
-    network: str = "model"
+    network: Callable[[Settings], str] = lambda settings: str(settings.model)
     votes: bool = False
     passes: Callable[[Settings, int, int], float] = lambda settings, sources, targets: 5 * targets
     caption: Callable[[Settings], str] | None = None
@@ -107,6 +112,23 @@ def _domain(title: str, description: str, loader: str) -> Entry:
 
 def _metric(name: str, title: str, description: str, colour: str) -> dict[str, Entry]:
     return {name: MetricEntry(title, description, f"rda_core.evaluation.metrics:{name}", colour=colour)}
+
+
+def _dinov2(size: str, description: str, megabytes: int, price: float) -> ModelEntry:
+    return ModelEntry(
+        f"DINOv2 {size}",
+        description,
+        f"rda_core.models.dinov2:{size}",
+        learning_rate=3e-3,
+        defaults={"student": f"dinov2-{size}", "augment": "none"},
+        student_defaults={"relabel_steps": 300, "robust_steps": 600},
+        pixel_student="convnet-32",
+        frozen=True,
+        download=(f"vit_{size}_patch14_dinov2.lvd142m", megabytes),
+        price=price,
+        large=True,
+        least_side=112,
+    )
 
 
 def _plain_passes(settings: Settings, sources: int, targets: int) -> float:
@@ -186,7 +208,8 @@ _TABLES: dict[str, dict[str, Entry]] = {
             "rda_core.defenses.relabel:train",
             reads=("student", "student_augment", "relabel_steps"),
             switch="relabel",
-            network="student",
+            needs=lambda settings, earlier: earlier,
+            network=lambda settings: str(settings.student),
             passes=lambda settings, sources, targets: (
                 settings.budget * settings.relabel_steps * settings.batch_size + 4 * min(targets, 16_000)
             ),
@@ -208,7 +231,8 @@ _TABLES: dict[str, dict[str, Entry]] = {
             reads=("student", "student_augment", "robust_steps", "train_epsilon"),
             switch="robust_training",
             when=lambda settings: settings.robust_training == "target-pgd",
-            network="student",
+            needs=lambda settings, earlier: earlier,
+            network=lambda settings: model(settings.student).pixel_student or str(settings.student),
             passes=lambda settings, sources, targets: (
                 settings.budget * settings.robust_steps * settings.batch_size * (1 + 2 * ATTACK_PASS)
             ),
@@ -320,6 +344,12 @@ _TABLES: dict[str, dict[str, Entry]] = {
             "rda_core.adaptation.cdan:CDAN",
             reads=("reversal",),
         ),
+        "mmd": Entry(
+            "MMD", "Draws the two domains' features together, with no adversary.", "rda_core.adaptation.mmd:MMD"
+        ),
+        "mcc": Entry(
+            "MCC", "Makes the model hesitate less between classes on the target.", "rda_core.adaptation.mcc:MCC"
+        ),
         "adda": Entry(
             "ADDA",
             "A copy of the source encoder is fitted to the target.",
@@ -353,6 +383,30 @@ _TABLES: dict[str, dict[str, Entry]] = {
             learning_rate=8e-3,
             price=0.12,
         ),
+        "convnet-32": ModelEntry(
+            "ConvNet at 32 pixels",
+            "Shrinks larger images first, so that robust training on photographs is quick.",
+            "rda_core.models.convnet:shrinking_convnet",
+            learning_rate=8e-3,
+            most_side=32,
+        ),
+        "edges": ModelEntry(
+            "Edges",
+            "Ours: a small head on fixed histograms of edges. All blocks train at once, in under a second.",
+            "rda_core.models.edges:edges",
+            learning_rate=1e-2,
+            defaults={"student": "edges", "augment": "none", "epochs": 6},
+            student_defaults={"relabel_steps": 200, "robust_steps": 200},
+            pixel_student="convnet",
+            frozen=True,
+            price=0.08,
+            most_side=48,
+            light=True,
+        ),
+        "dinov2-small": _dinov2(
+            "small", "Ours for photographs: a head on a frozen DINOv2; downloads 88 MB once.", 88, 2.0
+        ),
+        "dinov2-base": _dinov2("base", "Better still, and four times as slow; downloads 346 MB once.", 346, 7.0),
         "ridge": ModelEntry(
             "Cheap learner",
             "Ours: ridge regression on fixed features, for the certificate's thousands of blocks.",
@@ -368,6 +422,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             "ResNet-18",
             "Pretrained on ImageNet; downloaded once.",
             "rda_core.models.resnet:resnet18",
+            download=("resnet18.tv_in1k", 47),
             learning_rate=1e-3,
             price=0.55,
             large=True,
@@ -376,6 +431,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             "ResNet-18 at 96 pixels",
             "Enlarges smaller images first: slower steps, but far fewer are needed.",
             "rda_core.models.resnet:enlarging_resnet18",
+            download=("resnet18.tv_in1k", 47),
             learning_rate=1e-3,
             price=0.55,
             large=True,
@@ -386,7 +442,8 @@ _TABLES: dict[str, dict[str, Entry]] = {
             "Pretrained on ImageNet; slow without a GPU.",
             "rda_core.models.resnet:resnet50",
             learning_rate=1e-3,
-            student="resnet50",
+            defaults={"student": "resnet50"},
+            download=("resnet50.tv_in1k", 102),
             price=1.2,
             large=True,
         ),

@@ -20,7 +20,9 @@ class Result(StoredRun):
         stage, setup = self._scored(stage), self.setup
         assert setup is not None
         paths, score = self.weights(stage), self.scores[stage]
-        model = ModelSpec(score.model, setup.shape, len(setup.classes)).load(paths) if paths else None
+        stacked = score.members if len(paths) == 1 and catalog.model(score.model).frozen else 1
+        spec = ModelSpec(score.model, setup.shape, len(setup.classes), "cpu", str(self.settings.precision), stacked)
+        model = spec.load(paths) if paths else None
         if model is None or len(model.scores_and_votes(torch.zeros(1, *setup.shape))[1]) != score.members:
             raise self._damaged(f"weights/{stage}")
         return model

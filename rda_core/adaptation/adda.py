@@ -20,7 +20,7 @@ class ADDA(Adaptation):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.discriminator = discriminator(task.feature_width, dropout=0)
+        self.discriminator = discriminator(task.feature_width, task.discriminator_width, dropout=0)
 
     def loss(self, outputs: StepOutputs, step: Step) -> Tensor:
         """Both players in one step: each term's gradient reaches only its own player."""

@@ -25,6 +25,11 @@ class Task:
     batch_size: int
     reversal: str = "progress"
 
+    @property
+    def discriminator_width(self) -> int:
+        """The papers' 500 hidden units; for a small head on a frozen encoder, as many as it has features."""
+        return self.feature_width if self.network.encoder else 500
+
 
 class StepOutputs(NamedTuple):
     """One step's batches, already through the network."""
@@ -41,6 +46,7 @@ class Adaptation(nn.Module):
     reads_target = False
     source_first = False  # Starts from a network trained on the source alone.
     frozen_source = False  # Source images go through that first network, and the classifier stays as it is.
+    step: Step
 
     def __init__(self, task: Task) -> None:
         super().__init__()
@@ -49,7 +55,11 @@ class Adaptation(nn.Module):
     def prepare(self, step: Step) -> None:
         """Called before each step's forward pass, for work such as clustering once an epoch."""
 
+    def forward(self, outputs: StepOutputs) -> Tensor:
+        return self.loss(outputs, self.step)
+
     def loss(self, outputs: StepOutputs, step: Step) -> Tensor:
+        """One block's loss for one step: a scalar, minimized over the network and the method's own layers."""
         return F.cross_entropy(outputs.source.logits, outputs.labels)
 
 

@@ -34,7 +34,7 @@ class CDAN(DANN):
     def projects(self) -> bool:
         return self.task.feature_width * self.task.classes > WIDEST
 
-    def discriminator_width(self) -> int:
+    def joint_width(self) -> int:
         return PROJECTED if self.projects else self.task.feature_width * self.task.classes
 
     def confusion(self, features: Tensor, logits: Tensor, sources: int) -> Tensor:

@@ -9,12 +9,12 @@ from rda_core.models.layers import Dropout
 from rda_core.training.loop import Step
 
 
-def discriminator(width: int, dropout: float = 0.5) -> nn.Module:
+def discriminator(width: int, hidden: int = 500, dropout: float = 0.5) -> nn.Module:
     """Gives the logit that its input came from the source."""
     layers: list[nn.Module] = []
-    for inputs in (width, 500):
-        layers += [nn.Linear(inputs, 500), nn.ReLU(), *([Dropout(dropout)] if dropout else [])]
-    return nn.Sequential(*layers, nn.Linear(500, 1), nn.Flatten(0))
+    for inputs in (width, hidden):
+        layers += [nn.Linear(inputs, hidden), nn.ReLU(), *([Dropout(dropout)] if dropout else [])]
+    return nn.Sequential(*layers, nn.Linear(hidden, 1), nn.Flatten(0))
 
 
 def reverse_gradient(values: Tensor, weight: float) -> Tensor:
@@ -38,9 +38,10 @@ class DANN(Adaptation):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.discriminator = discriminator(self.discriminator_width())
+        self.discriminator = discriminator(self.joint_width(), task.discriminator_width)
 
-    def discriminator_width(self) -> int:
+    def joint_width(self) -> int:
+        """The number of values that the discriminator sees of an image."""
         return self.task.feature_width
 
     def confusion(self, features: Tensor, logits: Tensor, sources: int) -> Tensor:

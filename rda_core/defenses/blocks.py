@@ -11,6 +11,7 @@ from rda_core import catalog
 from rda_core.adaptation.base import Adaptation, StepOutputs, Task
 from rda_core.config import Experiment
 from rda_core.defenses.curda import CORTrain, TargetTerms
+from rda_core.models.heads import stack
 from rda_core.models.network import Network, Outputs, evaluating
 from rda_core.training.compute import seeded
 from rda_core.training.loop import Job, Optimization, Recipe, Samples, Step, fit, steps_per_epoch
@@ -79,6 +80,7 @@ class AdaptRecipe(BlockRecipe):
 def train_on_source(network: Network, source: Samples, recipe: SourceRecipe, job: Job) -> Network:
     if not len(source):
         return network  # An empty hashed block keeps its initial weights: a vote that no data can move.
+    source = source if recipe.robust else job.encoded(network, source, recipe.augment)
     batches = job.batches("source", source, recipe.batch_size, recipe.augment)
     noise = job.generator("attack")
 
@@ -86,7 +88,7 @@ def train_on_source(network: Network, source: Samples, recipe: SourceRecipe, job
         batch = next(batches)
         if recipe.robust:
             return recipe.robust.loss(network, batch, step, noise)
-        return F.cross_entropy(network(batch.images), batch.labels)
+        return network.per_block(F.cross_entropy, network(batch.images), batch.labels).sum()
 
     fit(
         network,
@@ -102,6 +104,8 @@ def train_on_source(network: Network, source: Samples, recipe: SourceRecipe, job
 def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecipe, job: Job) -> Network:
     if not len(source):
         return network
+    if not recipe.robust:
+        source, target = (job.encoded(network, each, recipe.augment) for each in (source, target))
     method = _build(network, source, target, recipe, job)
     robust = recipe.robust
     terms = robust if robust and (robust.anchor_weight or robust.trades_weight) else None
@@ -126,9 +130,10 @@ def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecip
         if frozen is not network:
             outputs["anchors"] = frozen.outputs(labelled.images)
         of_source = outputs["anchors" if method.frozen_source else "source"]
-        value = method.loss(
-            StepOutputs(of_source, labelled.labels, outputs.get("target", of_source), unlabelled.positions), step
-        )
+        method.step = step
+        value = network.per_block(
+            method, StepOutputs(of_source, labelled.labels, outputs.get("target", of_source), unlabelled.positions)
+        ).sum()
         if terms:
             generator_logits = terms.generator_logits(network, frozen, unlabelled.images, step)
             value = value + terms.loss(
@@ -150,7 +155,8 @@ def _build(network: Network, source: Samples, target: Samples, recipe: AdaptReci
         hidden, features, classes = (layer.shape[1] for layer in job.scan(network.outputs, source.take(slice(1))))
     task = Task(network, source, target, job, hidden, features, classes, recipe.batch_size, recipe.reversal)
     with seeded(derive(job.seed, "method")):
-        return recipe.method(task).to(job.compute.device)
+        methods = [recipe.method(task) for _ in range(network.blocks)]
+    return (stack(methods) if network.blocks > 1 else methods[0]).to(job.compute.device)
 
 
 def _forward_together(network: Network, images: dict[str, Tensor]) -> dict[str, Outputs]:

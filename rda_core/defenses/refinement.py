@@ -25,12 +25,12 @@ class RefineRecipe(Recipe):
 
 def train(context: Context) -> Trained:
     settings, blocks = context.settings, context.previous
-    recipe, targets = RefineRecipe.of(settings), context.data.target_blocks(settings)
+    recipe, targets = RefineRecipe.of(settings), context.data.target_blocks(settings, blocks.spec.stacked)
 
     def work(block: int, job: Job) -> Network:
         return refine(blocks.member(block), targets[block], recipe, job)
 
-    refined = context.train(recipe, work, blocks.spec, after=[blocks], members=settings.blocks, points=2)
+    refined = context.train(recipe, work, blocks.spec, after=[blocks], members=len(targets), points=2)
     return replace(refined, anchors=blocks.anchors)
 
 
@@ -43,17 +43,18 @@ def information_loss(logits: Tensor) -> Tensor:
 
 def centroid_labels(features: Tensor, logits: Tensor) -> Tensor:
     """Eq. 6: the nearest class centre by cosine distance. Centres come from soft labels, then from hard ones."""
-    directions = F.normalize(features)
+    directions, classes = F.normalize(features), torch.arange(logits.shape[1], device=logits.device)
     shares, labels = logits.softmax(1), logits.argmax(1)
     for _ in range(2):
-        empty = torch.bincount(labels, minlength=logits.shape[1]) == 0
+        empty = ~(labels[:, None] == classes).any(0)
         similarity = directions @ F.normalize(shares.T @ directions).T
         labels = similarity.masked_fill(empty, -math.inf).argmax(1)
-        shares = F.one_hot(labels, logits.shape[1]).float()
+        shares = (labels[:, None] == classes).float()
     return labels
 
 
 def refine(network: Network, target: Samples, recipe: RefineRecipe, job: Job) -> Network:
+    target = job.encoded(network, target)
     batches = job.batches("target", target, recipe.batch_size)
     pseudo_labels = torch.empty(0)
 
@@ -63,13 +64,15 @@ def refine(network: Network, target: Samples, recipe: RefineRecipe, job: Job) ->
             with evaluating(network):
                 features, logits = job.scan(lambda images: network.outputs(images)[1:], target)
             with torch.autocast(job.compute.device, enabled=False):
-                pseudo_labels = centroid_labels(features, logits)
+                pseudo_labels = network.per_block(centroid_labels, features, logits)
         batch = next(batches)
         logits = network(batch.images)
-        value = recipe.im_weight * information_loss(logits)
+        value = recipe.im_weight * network.per_block(information_loss, logits)
         if recipe.refinement == "im+pl":
-            value = value + recipe.pl_weight * F.cross_entropy(logits, pseudo_labels[batch.positions])  # Eq. 7
-        return value
+            value = value + recipe.pl_weight * network.per_block(
+                F.cross_entropy, logits, pseudo_labels[batch.positions]
+            )  # Eq. 7
+        return value.sum()
 
     optimization = Optimization(
         optimizer="sgd", learning_rate=recipe.refine_rate, weight_decay=5e-4, schedule="constant"

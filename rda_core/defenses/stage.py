@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from torch import nn
-
 from rda_core.config import Experiment
 from rda_core.data.pair import Images, Labels
 from rda_core.defenses import partition
@@ -17,7 +15,7 @@ from rda_core.store.files import Arrays
 from rda_core.training.compute import Compute
 from rda_core.training.loop import Job, Recipe, Samples
 
-type Work = Callable[[int, Job], nn.Module]  # (block, job) -> that block's trained network
+type Work = Callable[[int, Job], Classifier]  # (block, job) -> that block's trained network
 
 
 @dataclass(frozen=True)
@@ -40,16 +38,22 @@ class TrainingData:
         channels, height, width = self.target.images.shape[1:]
         return channels, height, width
 
-    def source_blocks(self, settings: Experiment) -> list[Samples]:
+    def source_blocks(self, settings: Experiment, stacked: int = 1) -> list[Samples]:
+        """Each block's source images; for a stack of heads, a single entry with a column for each block."""
         if settings.partition == "hash":
             blocks = partition.hashed(self.source, settings.blocks, settings.seed)
         else:
             blocks = partition.even(len(self.source), settings.blocks, settings.seed, "source")
-        return [self.source.take(block) for block in blocks]
+        return _split(self.source, blocks, stacked)
 
-    def target_blocks(self, settings: Experiment) -> list[Samples]:
+    def target_blocks(self, settings: Experiment, stacked: int = 1) -> list[Samples]:
         blocks = partition.even(len(self.target), settings.blocks, settings.seed, "target")
-        return [self.target.take(block) for block in blocks]
+        return _split(self.target, blocks, stacked)
+
+
+def _split(samples: Samples, blocks: partition.Blocks, stacked: int) -> list[Samples]:
+    apart = [samples.take(block) for block in blocks]
+    return [Samples.side_by_side(apart)] if stacked > 1 else apart
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class Trained:
 
     Attributes:
         key: A hash of everything that went into them.
-        weights: One for each network.
+        weights: One for each network. A stack of heads is one network.
         reused: Whether an earlier run had trained them all.
         repeatable: False if training a block a second time gave other weights.
         source_only: The same networks before adaptation, if the method has such a step.
@@ -110,9 +114,11 @@ class Context(ABC):
         """The last of `earlier`."""
         return list(self.earlier.values())[-1]
 
-    def spec(self, model: str | None) -> ModelSpec:
+    def spec(self, model: str | None, stacked: int = 1) -> ModelSpec:
         """A network of the catalog, sized for this run. Its `fresh(seed)` makes one."""
-        return ModelSpec(str(model), self.data.shape, self.data.classes, self.compute.device)
+        return ModelSpec(
+            str(model), self.data.shape, self.data.classes, self.compute.device, self.compute.precision, stacked
+        )
 
     @abstractmethod
     def train(

@@ -14,6 +14,7 @@ lazy from sklearn.manifold import TSNE
 lazy from umap.umap_ import UMAP
 
 from rda_core.errors import LabError
+from rda_core.evaluation.pca import principal_components
 from rda_core.store import files
 from rda_core.store.priority import step_back
 from rda_core.store.records import POINT_KINDS
@@ -70,10 +71,8 @@ def align(xy: Points, anchor: Points, guides: NDArray[np.bool_]) -> Points:
 
 
 def _fit(method: str, features: Points, start: Points | None, seed: int) -> Points:
-    centred = features - features.mean(0)
-    _, axes = np.linalg.eigh(centred.T @ centred)
-    plane = np.pad(centred @ axes[:, :-3:-1], ((0, 0), (0, max(0, 2 - len(axes)))))
-    if method == "pca" or len(features) < 8 or not centred.any():  # The last two leave no neighbours to tell apart.
+    plane = np.pad(principal_components(features, 2), ((0, 0), (0, max(0, 2 - features.shape[1]))))
+    if method == "pca" or len(features) < 8 or not plane.any():  # The last two leave no neighbours to tell apart.
         return plane
     start = _standard(plane) if start is None else start
     if method == "tsne":

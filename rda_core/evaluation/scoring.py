@@ -18,6 +18,7 @@ from rda_core.models.network import Classifier
 from rda_core.store.files import Arrays
 from rda_core.store.records import EpsilonCurve
 from rda_core.training.compute import Compute
+from rda_core.training.encoding import encoded
 from rda_core.training.randomness import derive
 
 CURVE_IMAGES = 200
@@ -27,6 +28,7 @@ READS = {"epsilon", "epsilon_l2", "norm", "evasion", "attack_images"}
 
 def predict(model: Classifier, images: Images, compute: Compute) -> Arrays:
     """The class, its probability and each member's vote."""
+    images = encoded(model.encoder, images, compute)
 
     @torch.no_grad()
     def work(rows: slice) -> tuple[Tensor, Tensor, Tensor]:

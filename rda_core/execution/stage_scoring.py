@@ -87,7 +87,7 @@ class StageScorer:
             arrays["radius"] = certificate.radius(torch.from_numpy(arrays["votes"]), classes).numpy()
         files.write_arrays(folder / "stage.npz", arrays | survivors)
         if model.feature_spaces():
-            anchors = trained.anchors.member if trained.anchors else None
+            anchors = trained.anchors.model().feature_spaces() if trained.anchors else None
             files.write_arrays(
                 folder / "features.npz", features.embed(model, anchors, self.points, self.settings, compute)
             )

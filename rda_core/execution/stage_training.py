@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch import nn
 
 from rda_core import catalog
 from rda_core.defenses.stage import Context, Trained, Work
 from rda_core.evaluation.probe import Answers, Probe
 from rda_core.execution.overlap import is_light
 from rda_core.models import weights
+from rda_core.models.network import Classifier
 from rda_core.models.weights import ModelSpec
 from rda_core.store import code_hash, files
 from rda_core.store.cache import Blob, DiskCache, MemoryCache, contents, key
@@ -52,9 +52,10 @@ class CachingContext(Context):
         inputs = (recipe.stream, recipe.model_dump(), own_settings, spec.fingerprint(), [each.key for each in after])
         modules = (work.__module__, *(entry.path.partition(":")[0] for entry in methods))
         name = self._key(modules, inputs, self.probe and self.probe.key)
+        robust = bool(getattr(recipe, "robust", None) or hasattr(recipe, "train_epsilon"))
         share, points = (span[1] - span[0]) / members, points if self.probe else 0
 
-        def run(block: int, report: Callable[[float, nn.Module], None] = lambda fraction, model: None) -> bytes:
+        def run(block: int, report: Callable[[float, Classifier], None] = lambda fraction, model: None) -> bytes:
             seed = derive(self.settings.seed, recipe.stream, block)
             # A plugin may draw from the global generators, so it holds them, and starts no thread that waits for them.
             with own_global_streams(seed) if plugins else nullcontext():
@@ -88,12 +89,12 @@ class CachingContext(Context):
                 attack, epsilon = (self.probe.attack, self.probe.epsilon) if self.probe else ("", 0.0)
                 return {"answers": np.array(history), "attack": np.array(attack), "epsilon": np.array(epsilon)}
 
-            def report(fraction: float, current: nn.Module) -> None:
+            def report(fraction: float, current: Classifier) -> None:
                 nonlocal reached
                 self.advance(self.stage, (fraction - reached) * share, False)
                 reached, due = fraction, int(fraction * points + 1e-9)
                 if self.probe and due > len(history):
-                    answers = self.probe.ask(current, catalog.model(spec.model))
+                    answers = self.probe.ask(current, catalog.model(spec.model), robust=robust)
                     while len(history) < due:
                         history.append(answers)
                         log(block, curve(), len(history) - 1)

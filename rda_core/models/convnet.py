@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from rda_core.models.layers import Flatten, Normalize, PixelConv
+from rda_core import catalog
+from rda_core.models.layers import Flatten, Normalize, PixelConv, Shrink
 from rda_core.models.network import Network, Shape
 
 FEATURES = 128
@@ -59,7 +60,7 @@ def _convolution(
 def _network(shape: Shape, classes: int, layers: list[nn.Module]) -> Network:
     """`layers` end in 64 maps, an eighth as wide as the image."""
     if not all(24 < side <= 32 for side in shape[1:]):  # Other sizes do not end in 4×4 maps by themselves.
-        layers.append(nn.AdaptiveAvgPool2d(4))
+        layers.append(Shrink(4))
     body = nn.Sequential(Contrast(), Normalize(), *layers, Flatten())
     neck = nn.Sequential(
         nn.Linear(64 * 4 * 4, FEATURES, bias=False), nn.BatchNorm1d(FEATURES, momentum=MOMENTUM), nn.ReLU()
@@ -88,3 +89,11 @@ def wide_convnet(shape: Shape, classes: int) -> Network:
         nn.MaxPool2d(2, ceil_mode=True),
     ]
     return _network(shape, classes, layers)
+
+
+def shrinking_convnet(shape: Shape, classes: int) -> Network:
+    """The ConvNet on means of pixels. A change within ε of every pixel stays within ε of every mean."""
+    side = min(catalog.model("convnet-32").most_side, *shape[1:])
+    network = convnet((shape[0], side, side), classes)
+    network.body = nn.Sequential(Shrink(side), *network.body.children())
+    return network

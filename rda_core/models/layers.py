@@ -24,6 +24,20 @@ class Normalize(nn.Module):
         return (images - self.mean) / self.deviation
 
 
+class Shrink(nn.Module):
+    """Averages an image down to `side` pixels, as two matrix products, which every device and any size allow."""
+
+    def __init__(self, side: int) -> None:
+        super().__init__()
+        self.side = side
+
+    def forward(self, images: Tensor) -> Tensor:
+        if images.shape[2:] == (self.side, self.side):
+            return images
+        down, across = (F.adaptive_avg_pool1d(torch.eye(length), self.side).to(images) for length in images.shape[2:])
+        return down.T @ images @ across
+
+
 class Dropout(nn.Module):
     """Dropout of features, or of whole channels, from the job's own stream: blocks in threads cannot share torch's."""
 

@@ -1,10 +1,12 @@
 """What every model offers, and the three-part network that training works on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor, nn
+
+from rda_core.models.encoder import Encoder
 
 type Shape = tuple[int, int, int]
 
@@ -13,6 +15,11 @@ class Classifier(nn.Module):
     """Takes float NCHW images in [0, 1] and gives class scores whose argmax is the reported prediction."""
 
     differentiable = True
+
+    @property
+    def encoder(self) -> Encoder | None:
+        """The frozen encoder that images pass through first, if there is one. Its features may stand in for them."""
+        return None
 
     def load_pretrained(self) -> None:
         """Load trusted weights before training, for the models that have them."""
@@ -34,15 +41,25 @@ class Outputs(NamedTuple):
 
 
 class Network(Classifier):
-    """images → body → neck → head."""
+    """images → body → neck → head. Adaptation works on the neck's output, and the head gives the logits."""
 
     pretrained = False
+    blocks = 1  # More only in a `HeadStack`.
 
     def __init__(self, body: nn.Module, neck: nn.Module, head: nn.Module) -> None:
         super().__init__()
         self.body, self.neck, self.head = body, neck, head
 
+    @property
+    def encoder(self) -> Encoder | None:
+        return self.body if isinstance(self.body, Encoder) else None
+
+    def per_block(self, function: Callable[..., Tensor], *batches: Any) -> Tensor:
+        """Call `function` on each block's rows of the batches, and interleave the results."""
+        return function(*batches)
+
     def outputs(self, images: Tensor) -> Outputs:
+        """Every layer that losses use, for images (N, C, H, W)."""
         hidden = self.body(images)
         features = self.neck(hidden)
         return Outputs(hidden.float(), features.float(), self.head(features).float())

@@ -4,12 +4,13 @@ from functools import cache
 from typing import Any
 
 import timm
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from rda_core import catalog
-from rda_core.errors import LabError
 from rda_core.models.layers import Normalize
 from rda_core.models.network import Network, Shape
+from rda_core.models.pretrained import weights_file
 
 BOTTLENECK = 256
 
@@ -32,14 +33,8 @@ class ResNet(Network):
 
 @cache
 def _imagenet_weights(name: str) -> dict[str, Tensor]:
-    try:
-        weights: dict[str, Tensor] = timm.create_model(name, pretrained=True, num_classes=0).state_dict()
-    except OSError as error:
-        raise LabError(
-            f"model: cannot download timm/{name} from huggingface.co; connect once, or copy a Hugging Face cache "
-            "that holds it and point HF_HOME there"
-        ) from error
-    return weights
+    weights = load_file(weights_file(name))
+    return {key: tensor for key, tensor in weights.items() if not key.startswith("fc.")}
 
 
 def resnet18(shape: Shape, classes: int) -> Network:

@@ -38,12 +38,11 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
     }
     chosen |= (_toy(experiment) if side < MIN_SIDE else {}) | given
     model = catalog.model(chosen["model"])
+    chosen = _student(len(pair.target_images), photo, experiment.batch_size) | chosen | {**model.defaults, **given}
+    chosen |= {**catalog.model(chosen["student"]).student_defaults, **given}
     chosen.setdefault("learning_rate", model.learning_rate if experiment.optimizer == "adam" else 1e-2)
-    if model.student:
-        chosen.setdefault("student", model.student)
     if experiment.partition == "hash":  # The certificate needs training that repeats bit for bit.
         chosen.setdefault("device", "cpu")
-    chosen = _student(len(pair.target_images), photo, experiment.batch_size) | chosen
     gentle = (experiment.adaptation, experiment.optimizer) == ("adda", "adam")  # ADDA collapses at higher rates.
     chosen.setdefault("adaptation_rate", 2e-4 if gentle else chosen["learning_rate"])
     chosen.setdefault("source_epochs", chosen["epochs"])

@@ -42,4 +42,4 @@ def unused(settings: Experiment) -> set[str]:
 
 def network(stage: str, settings: Experiment) -> catalog.ModelEntry:
     """The entry of the network that a stage trains."""
-    return catalog.model(getattr(settings, catalog.stage(stage).network))
+    return catalog.model(catalog.stage(stage).network(settings))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -39,7 +40,7 @@ class Compute:
         if device == "cuda":
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
             torch.backends.cudnn.deterministic = True
-        precision = precision or ("bf16" if _has_bf16(device) else "float32")
+        precision = precision or ("bf16" if has_bf16(device) else "float32")
         cores = torch.get_num_threads() if device == "cpu" else 1
         return cls(device, precision, cores, checkpoint, max(1, cores // 2))
 
@@ -62,8 +63,10 @@ class Compute:
         # Without the cache, a weight first cast under no_grad still gets its gradient later in the same step.
         return torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16", cache_enabled=False)
 
-    def pixels(self, images: NDArray[np.uint8]) -> Tensor:
-        """uint8 images as the floats in [0, 1] that models take."""
+    def pixels(self, images: NDArray[Any]) -> Tensor:
+        """What models take: uint8 images as floats in [0, 1], or an encoder's features as they are."""
+        if images.ndim == 2:
+            return torch.as_tensor(images, device=self.device)
         return torch.tensor(images, device=self.device).float().div_(255)
 
     def each[T, R](self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
@@ -85,7 +88,7 @@ class Compute:
     def chunks[R](self, work: Callable[[slice], R], images: NDArray[np.uint8] | Tensor) -> list[R]:
         """`each` over slices of a set of images. The slices' length depends on the images' size alone."""
         most = max(8, min(128, 2**17 // (images.shape[-1] * images.shape[-2]))) * (1 if self.device == "cpu" else 4)
-        count = math.ceil(len(images) / most)
+        count = math.ceil(len(images) / (1024 if images.ndim == 2 else most))
         ends = [len(images) * (number + 1) // count for number in range(count)]  # Even, so that no core idles long.
         return self.each(work, [slice(start, end) for start, end in pairwise([0, *ends])])
 
@@ -115,7 +118,8 @@ def thread_pool(workers: int, threads_each: int) -> Iterator[ThreadPoolExecutor]
             pool.shutdown(cancel_futures=True)
 
 
-def _has_bf16(device: str) -> bool:
+@cache
+def has_bf16(device: str) -> bool:
     """Emulated bf16 is slower than float32, so only hardware support counts."""
     if device == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))

@@ -1,7 +1,7 @@
 """The one training loop, and the batches that feed it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -15,9 +15,10 @@ from rda_core.config import Experiment
 from rda_core.data.pair import Images, Labels
 from rda_core.errors import LabError
 from rda_core.models.layers import Dropout
-from rda_core.models.network import Network
+from rda_core.models.network import Classifier, Network
 from rda_core.training.augmentation import augment
 from rda_core.training.compute import Compute
+from rda_core.training.encoding import encoded
 from rda_core.training.optimizer import Optimizer
 from rda_core.training.randomness import derive, stream
 
@@ -48,15 +49,26 @@ class Optimization(Recipe):
 
 @dataclass(frozen=True)
 class Samples:
-    """Some rows of a data set, with their labels if training may see them. The images are not copied."""
+    """Some rows of a data set, with their labels if training may see them. The images are not copied.
 
-    images: Images
+    For a `HeadStack`, `rows` and `labels` have a column for each block.
+    """
+
+    images: NDArray[Any]  # uint8 (N, C, H, W), or a frozen encoder's features (N, width).
     rows: NDArray[np.int64]
     labels: Labels | None = None  # One for each row.
 
     @classmethod
     def whole(cls, images: Images, labels: Labels | None = None) -> Self:
         return cls(images, np.arange(len(images)), labels)
+
+    @classmethod
+    def side_by_side(cls, blocks: Sequence[Samples]) -> Self:
+        """Blocks of one data set as columns. A shorter block starts over to fill its column."""
+        length = max(map(len, blocks))
+        rows = np.stack([np.resize(block.rows, length) for block in blocks], 1)
+        known = [np.resize(block.labels, length) for block in blocks if block.labels is not None]
+        return cls(blocks[0].images, rows, np.stack(known, 1) if known else None)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -91,7 +103,7 @@ class Job:
 
     compute: Compute
     seed: int
-    report: Callable[[float, nn.Module], None] = lambda fraction, model: None
+    report: Callable[[float, Classifier], None] = lambda fraction, model: None
 
     def part(self, name: str, start: float, end: float) -> Job:
         """A stretch of this job, such as one round, with random streams of its own."""
@@ -104,19 +116,27 @@ class Job:
     def generator(self, name: str) -> torch.Generator:
         return torch.Generator().manual_seed(derive(self.seed, name))
 
+    def encoded(self, model: Classifier, samples: Samples, augmentation: str = "none") -> Samples:
+        """The samples as the model's frozen encoder gives them, if it has one and no augmentation needs pixels."""
+        encoder = model.encoder if augmentation == "none" else None
+        return replace(samples, images=encoded(encoder, samples.images, self.compute))
+
     def batches(self, name: str, samples: Samples, size: int, augmentation: str = "none") -> Iterator[Batch]:
         """Endless shuffled batches. An epoch's last one is filled from the next, so that none has a single image."""
         order, changes = stream(self.seed, name, "order"), self.generator(f"{name}/augment")
         size = max(2, min(size, len(samples)))
-        labels = np.full(len(samples), -1) if samples.labels is None else samples.labels
+        labels = np.full(samples.rows.shape, -1) if samples.labels is None else samples.labels
+        positions = np.arange(samples.rows.size).reshape(samples.rows.shape)
         waiting, device = np.empty(0, np.int64), self.compute.device
         while True:
             while len(waiting) < size:
                 waiting = np.concatenate([waiting, order.permutation(len(samples))])
             index, waiting = waiting[:size], waiting[size:]
             with torch.autocast(device, enabled=False):
-                images = augment(self.compute.pixels(samples.images[samples.rows[index]]), augmentation, changes)
-            yield Batch(images, torch.as_tensor(labels[index], device=device), torch.as_tensor(index, device=device))
+                images = augment(
+                    self.compute.pixels(samples.images[samples.rows[index].ravel()]), augmentation, changes
+                )
+            yield Batch(images, *(torch.as_tensor(each[index].ravel(), device=device) for each in (labels, positions)))
 
     def scan(self, read: Callable[[Tensor], tuple[Tensor, ...]], samples: Samples, size: int = 256) -> list[Tensor]:
         """Apply `read` to all the samples, in order and without gradients, and join each of its outputs."""
@@ -124,7 +144,7 @@ class Job:
         with torch.no_grad(), self.compute.autocast():
             for start in range(0, len(samples), size):
                 self.compute.check()
-                parts.append(read(self.compute.pixels(samples.images[samples.rows[start : start + size]])))
+                parts.append(read(self.compute.pixels(samples.images[samples.rows[start : start + size].ravel()])))
         return [torch.cat(part) for part in zip(*parts, strict=True)]
 
 

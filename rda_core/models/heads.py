@@ -1,0 +1,132 @@
+"""Small heads on a frozen encoder: one alone, or those of all the blocks stacked and run as batched products."""
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils import _pytree as pytree
+
+from rda_core.models.encoder import Encoder
+from rda_core.models.ensemble import majority
+from rda_core.models.network import Classifier, Network, Outputs
+
+
+class Linear(nn.Linear):
+    """A linear layer that, once stacked, takes (K, N, inputs) and gives each of the K blocks its own weights."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if self.weight.dim() == 2:
+            return super().forward(values)
+        return torch.baddbmm(self.bias[:, None], values, self.weight.mT)
+
+
+class Centre(nn.Module):
+    """Subtracts the mean of all the features that it has trained on, which lets a head learn in a few steps."""
+
+    mean: Tensor
+    batches: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(1, width))
+        self.register_buffer("batches", torch.zeros(1, 1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        if self.training:
+            self.mean.lerp_(features.detach().mean(-2, keepdim=True), 1 / self.batches.add_(1))
+        return features - self.mean
+
+
+def head_on(encoder: Encoder, features: int, classes: int) -> Network:
+    """An encoder followed by two dense layers, with `features` values between them."""
+    neck = nn.Sequential(Centre(encoder.width), Linear(encoder.width, features), nn.ReLU())
+    return Network(encoder, neck, Linear(features, classes))
+
+
+def stack[M: nn.Module](modules: Sequence[M]) -> M:
+    """The first module, with every weight and buffer replaced by those of all the modules along a new first axis."""
+    for layers in zip(*(module.modules() for module in modules), strict=True):
+        for name, _ in _own_tensors(layers[0]):
+            _replace(layers[0], name, torch.stack([getattr(layer, name).detach() for layer in layers]))
+    return modules[0]
+
+
+def _own_tensors(layer: nn.Module) -> list[tuple[str, Tensor]]:
+    return [*layer.named_parameters(recurse=False), *layer.named_buffers(recurse=False)]
+
+
+def _replace(layer: nn.Module, name: str, value: Tensor) -> None:
+    setattr(layer, name, nn.Parameter(value) if isinstance(getattr(layer, name), nn.Parameter) else value)
+
+
+class HeadStack(Network):
+    """K blocks' heads in training. Row i of a batch belongs to block i mod K, so batches join and split as usual."""
+
+    def __init__(self, members: Sequence[Network]) -> None:
+        stacked = stack(members)
+        super().__init__(stacked.body, stacked.neck, stacked.head)
+        self.blocks = len(members)
+
+    def outputs(self, images: Tensor) -> Outputs:
+        hidden = self.body(images)
+        features = self.neck(hidden.unflatten(0, (-1, self.blocks)).transpose(0, 1))
+        return Outputs(
+            hidden, *(each.transpose(0, 1).flatten(0, 1).float() for each in (features, self.head(features)))
+        )
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.outputs(images).logits
+
+    def per_block(self, function: Callable[..., Tensor], *batches: Any) -> Tensor:
+        apart = pytree.tree_map(lambda batch: batch.unflatten(0, (-1, self.blocks)), batches)
+        if not isinstance(function, nn.Module):
+            return torch.vmap(function, in_dims=1, out_dims=-1)(*apart).flatten()
+        state = dict(function.named_parameters()) | dict(function.named_buffers())
+
+        def call(own: dict[str, Tensor], arguments: tuple[Any, ...]) -> Any:
+            return torch.func.functional_call(function, own, arguments)
+
+        values: Tensor = torch.vmap(call, in_dims=(0, 1), randomness="same")(state, apart)
+        return values
+
+    def member(self, block: int) -> Network:
+        """One block's head as a network of its own."""
+        shared = {id(tensor): tensor for tensor in (*self.parameters(), *self.buffers())}
+        neck, head = copy.deepcopy((self.neck, self.head), shared)
+        for layer in (*neck.modules(), head):
+            for name, tensor in _own_tensors(layer):
+                _replace(layer, name, tensor[block].detach().clone())
+        return Network(self.body, neck, head).eval()
+
+
+class HeadVote(Classifier):
+    """The majority vote of stacked heads: every head sees every image, which is encoded once."""
+
+    def __init__(self, heads: HeadStack) -> None:
+        super().__init__()
+        self.heads = heads
+
+    @property
+    def encoder(self) -> Encoder | None:
+        return self.heads.encoder
+
+    def scores_and_votes(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        centre, dense = self.heads.neck.get_submodule("0"), self.heads.neck.get_submodule("1")
+        weight, bias = dense.get_parameter("weight"), dense.get_parameter("bias")
+        # Centring each block's copy of the features would take K times the memory, so it goes into the bias.
+        shifted = bias - (centre.get_buffer("mean") @ weight.mT)[:, 0]
+        hidden = nn.functional.linear(self.heads.body(images), weight.flatten(0, 1), shifted.flatten()).relu()
+        return majority(self.heads.head(hidden.unflatten(1, bias.shape).transpose(0, 1)).float())
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.scores_and_votes(images)[0]
+
+    def feature_spaces(self) -> Sequence[Network]:
+        return self._members
+
+    @cached_property
+    def _members(self) -> list[Network]:
+        return [self.heads.member(block) for block in range(self.heads.blocks)]
