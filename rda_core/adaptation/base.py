@@ -24,11 +24,7 @@ class Task:
     classes: int
     batch_size: int
     reversal: str = "progress"
-
-    @property
-    def discriminator_width(self) -> int:
-        """The papers' 500 hidden units; for a small head on a frozen encoder, as many as it has features."""
-        return self.feature_width if self.network.encoder else 500
+    discriminator_width: int = 500  # The papers'. A small head on a frozen encoder gets as many as it has features.
 
 
 class StepOutputs(NamedTuple):

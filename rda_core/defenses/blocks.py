@@ -1,6 +1,7 @@
 """Training one block: on its source images, then adapting to its target images (Algorithm 1, lines 3 to 7)."""
 
 import copy
+from dataclasses import replace
 from typing import Self
 
 import torch
@@ -154,6 +155,8 @@ def _build(network: Network, source: Samples, target: Samples, recipe: AdaptReci
     with evaluating(network):
         hidden, features, classes = (layer.shape[1] for layer in job.scan(network.outputs, source.take(slice(1))))
     task = Task(network, source, target, job, hidden, features, classes, recipe.batch_size, recipe.reversal)
+    if network.encoder:
+        task = replace(task, discriminator_width=features)
     with seeded(derive(job.seed, "method")):
         methods = [recipe.method(task) for _ in range(network.blocks)]
     return (stack(methods) if network.blocks > 1 else methods[0]).to(job.compute.device)
