@@ -16,6 +16,7 @@ from rda_core.data.load import load_pair
 from rda_core.data.pair import Pair
 from rda_core.evaluation import features
 from rda_core.evaluation.probe import Probe
+from rda_core.evaluation.trust import Rater
 from rda_core.execution import overlap
 from rda_core.execution.monitor import Monitor
 from rda_core.execution.preparation import describe, prepare
@@ -61,7 +62,7 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
         prepared.context, probe=Probe(run, test, settings, len(pair.classes), compute), advance=monitor.advance
     )
     shared_scale = pair.scale_edits is not None and pair.scale_edits <= settings.blocks // 2  # The largest radius.
-    scorer = StageScorer(run, settings, test, points, shared_scale, monitor.advance)
+    scorer = StageScorer(run, settings, test, points, shared_scale, Rater(context, test.images), monitor.advance)
 
     def train_stage(stage: str, cores: Compute, needed: Callable[[], dict[str, Any]]) -> Any:
         return catalog.load("stage", stage)(replace(context, stage=stage, compute=cores, needed=needed))

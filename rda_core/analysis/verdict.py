@@ -1,11 +1,11 @@
 """What a finished run showed, in one sentence computed from its numbers."""
 
 import html
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from rda_core import catalog
-from rda_core.analysis import arrays, results, tally
+from rda_core.analysis import arrays, results, tally, trust
 from rda_core.analysis.text import count, percent
 from rda_core.config import Experiment
 from rda_core.store.records import Metrics, Setup, StageScore
@@ -37,7 +37,8 @@ class Verdict:
 def verdict(run: StoredRun) -> Verdict:
     """The verdict on a run that is done."""
     setup, scores = arrays.setup(run), results.finished_scores(run)
-    return judge(run.settings, setup, scores) if setup.labelled else _without_labels(run, setup, list(scores)[-1])
+    found = judge(run.settings, setup, scores) if setup.labelled else _without_labels(run, setup, list(scores)[-1])
+    return replace(found, notes=(*trust.lines(run.settings, scores), *found.notes))
 
 
 def judge(settings: Experiment, setup: Setup, scores: dict[str, StageScore]) -> Verdict:

@@ -113,6 +113,17 @@ def correct(probabilities: Tensor, graph: Graph) -> tuple[Correction, Tensor]:
     return "none", probabilities
 
 
+def student_falls_short(student: Tensor, baseline: Tensor, taught: Tensor, graph: Graph) -> bool:
+    """Whether a student's labels (N,) are worse than the undefended model's by both signs that need no true labels.
+
+    They score clearly lower, and they are further from the labels that it was taught. One sign is not enough, since
+    doing without the student brings the backdoor back.
+    """
+    score = label_free_score(baseline, graph)
+    lower = label_free_score(student, graph) < score - margin_of_error(score, len(student))
+    return lower and bool((student != taught).sum() > (baseline != taught).sum())
+
+
 def smooth(probabilities: Tensor, graph: Graph) -> Tensor:
     """Mix each image's probabilities (N, C) with its neighbours', but let a confident answer resist them."""
     return _vetoed(_diffuse(probabilities, graph), probabilities)

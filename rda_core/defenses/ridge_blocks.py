@@ -5,8 +5,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rda_core.defenses.neighbours import Graph, principal_axes
-from rda_core.defenses.relabel import pool_of
 from rda_core.defenses.stage import Context, Trained
+from rda_core.defenses.teachers import pool_of
 from rda_core.models.histograms import gradient_histograms
 from rda_core.models.ridge import RidgeVote
 from rda_core.training.loop import Job, Recipe, Samples

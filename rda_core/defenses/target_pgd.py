@@ -1,4 +1,6 @@
-"""Our robust stage: adversarial training (Madry et al. 2018) on the target, labelled by the stage before."""
+"""Our robust stage: adversarial training (Madry et al. 2018) on the target, labelled by the earlier stages."""
+
+from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
@@ -6,9 +8,10 @@ from torch.nn import functional as F
 
 from rda_core.attacks.evasion.gradient import cross_entropy
 from rda_core.attacks.evasion.tone_steps import curve_of, through_curve
-from rda_core.defenses.relabel import StudentRecipe, class_probabilities, most_confident, student_optimization
+from rda_core.defenses.relabel import StudentRecipe, student_optimization, surest
 from rda_core.defenses.stage import Context, Trained
-from rda_core.models.network import Classifier, Network
+from rda_core.defenses.teachers import class_probabilities, consult, explain, trusted_network
+from rda_core.models.network import Network
 from rda_core.training.loop import Job, Samples, Step, fit
 
 KEPT = 0.99
@@ -26,27 +29,35 @@ class RobustRecipe(StudentRecipe):
 
 
 def train(context: Context) -> Trained:
-    settings, teacher = context.settings, context.previous
-    recipe, student = RobustRecipe.of(settings), context.spec(settings.student)
+    """Continue from the relabelled student. Without one, a fresh student learns from the best of the earlier models."""
+    others = dict(context.earlier)
+    relabelled = others.pop("relabel", None)
+    if relabelled and any(relabelled.key == each.key for each in others.values()):
+        relabelled = None  # That stage kept one of its teachers, which has seen the source.
+    recipe = RobustRecipe.of(context.settings, trusted=trusted_network(context))
+    spec, target = context.spec(context.settings.student), context.data.target
+    taught = None if relabelled else consult(context)
 
     def work(_: int, job: Job) -> Network:
-        start = teacher.member(0) if settings.relabel else student.fresh(job.seed)
-        return train_robustly(start, teacher.model(), context.data.target, recipe, job)
+        if taught:
+            labelled = surest(taught.images, taught.labelling.probabilities, KEPT)
+            return train_robustly(spec.fresh(job.seed), labelled, recipe, job)
+        assert relabelled
+        student = relabelled.member(0)
+        return train_robustly(student, surest(target, class_probabilities(student, target, job), KEPT), recipe, job)
 
-    return context.train(recipe, work, student, after=[teacher])
+    trained = context.train(recipe, work, spec, after=list(context.earlier.values()))
+    return replace(trained, notes=[explain(taught.labelling, context)]) if taught else trained
 
 
-def train_robustly(student: Network, teacher: Classifier, target: Samples, recipe: RobustRecipe, job: Job) -> Network:
-    """`student` is the relabelled model or a fresh one: never a model that has seen the source."""
-    probabilities = class_probabilities(teacher, target, job)
-    labelled = Samples(target.images, target.rows, probabilities.argmax(1).cpu().numpy())
-    chosen = labelled.take(most_confident(probabilities, KEPT).cpu().numpy())
+def train_robustly(student: Network, target: Samples, recipe: RobustRecipe, job: Job) -> Network:
+    """Train on labelled target images. `student` is never a model that has seen the source."""
     if (curve := curve_of(student)) and recipe.train_epsilon >= THRESHOLD_FROM:
         background = float(np.median(target.images[target.rows[:1000]])) / 255
         curve.centre.fill_(0.5 + 0.15 * (background - 0.5))  # Strokes are blurred, and backgrounds flat.
         curve.steepness.fill_(STEEPNESS)
     gentle = "gentle" if recipe.student_augment in ("affine", "tones") else recipe.student_augment
-    batches, noise = job.batches("target", chosen, recipe.batch_size, gentle), job.generator("attack")
+    batches, noise = job.batches("target", target, recipe.batch_size, gentle), job.generator("attack")
 
     def loss(step: Step) -> Tensor:
         images, labels, _ = next(batches)

@@ -11,6 +11,7 @@ from rda_core.config import Experiment
 from rda_core.defenses.stage import Trained
 from rda_core.evaluation import certificate, features, scoring
 from rda_core.evaluation.metrics import TestSet, measure
+from rda_core.evaluation.trust import Rater
 from rda_core.planning import premises
 from rda_core.store import cache, code_hash, files
 from rda_core.store.records import StageScore
@@ -25,6 +26,7 @@ class StageScorer:
     Attributes:
         points: The images of the feature plots.
         shared_scale: Whether the source's pixels were scaled by a factor taken from the whole set.
+        rate: Gives a model's label-free score.
         advance: Is told each share of a scoring that is done, and whether the cache held it.
     """
 
@@ -33,6 +35,7 @@ class StageScorer:
     test: TestSet
     points: files.Arrays
     shared_scale: bool
+    rate: Rater
     advance: Callable[[str, float, bool], None]
     scores: dict[str, StageScore] = field(default_factory=dict)
 
@@ -48,7 +51,7 @@ class StageScorer:
         models = [model and model.key for model in (trained, trained.source_only, trained.anchors)]
         metrics = {name: entry.path for name, entry in catalog.entries("metric").items()}
         code = code_hash.of(__name__, *(path.partition(":")[0] for path in metrics.values()))
-        folder = cache.entry(cache.key("score", models, asked, metrics, code))
+        folder = cache.entry(cache.key("score", models, asked, metrics, self.rate.key, code))
         cached = (folder / "score.json").exists()
         if not cached:
             self._measure(folder, f"{stage} scoring", trained, compute, full, certified)
@@ -99,5 +102,7 @@ class StageScorer:
             epsilon_curve=curve,
             certified=certified,
             source_only=before or None,
+            label_free_score=self.rate(model, compute),
+            source_only_score=self.rate(trained.source_only.model(), compute) if trained.source_only else None,
         )
         files.write_json(folder / "score.json", score.model_dump())

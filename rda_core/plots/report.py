@@ -95,6 +95,7 @@ def of_run(run: StoredRun) -> Report:
     meanings = " ".join(f"{names.metric(name)}: {names.meaning(name)}" for name in results.measured(run))
     held_out = f"Measured on {text.count(setup.test_count, 'held-out target image')}."
     report.table("Every figure", f"{held_out} {meanings}", results.stage_table(run), "stages")
+    report.parts += [f'<p class="wide">{html.escape(note)}</p>' for note in results.stage_notes(run)]
     report.chart(headline.stage_bars(run) if setup.labelled else predictions.balance(run), wide=True)
     if curves.measured(points := run.curve()):
         report.chart(curves.overview(run, points))

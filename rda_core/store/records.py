@@ -58,6 +58,8 @@ class StageScore(BaseModel):
     epsilon_curve: EpsilonCurve | None = None
     certified: bool = False  # Whether the certificate's conditions hold, so that the stage's arrays have `radius`.
     source_only: Metrics | None = None  # Before adaptation, for the methods that train on the source first.
+    label_free_score: float | None = None  # How often look-alike target images get one answer, beyond chance.
+    source_only_score: float | None = None  # The same before adaptation.
     uncertified: str = ""  # Why a vote of hashed blocks has no certificate.
     reused: list[Literal["weights", "scores"]] = []  # What came from the cache, and was not computed by this run.
     notes: list[str] = []  # What the stage has to say of its choices, a sentence each.

@@ -145,6 +145,8 @@ class StoredRun:
             "config": self.settings.model_dump(),
             "metrics": self.metrics,
             "stages": self.stages,
+            "label_free_scores": {stage: score.label_free_score for stage, score in self.scores.items()},
+            "notes": [note for score in self.scores.values() for note in score.notes],
             "reused": {stage: score.reused for stage, score in self.scores.items()},
         }
 

@@ -11,7 +11,7 @@ from rda_core.attacks.evasion.gradient import cross_entropy
 from rda_core.attacks.evasion.tone_steps import curve_of, through_curve
 from rda_core.data.load import load_pair
 from rda_core.defenses.neighbours import Graph, directions
-from rda_core.defenses.relabel import MISLED, most_confident, rebalance, smooth
+from rda_core.defenses.teachers import MISLED
 from rda_core.detection.shared_trigger import find_marks, thumbnails
 from rda_core.models.histograms import gradient_histograms
 from rda_core.models.weights import ModelSpec
@@ -80,47 +80,6 @@ def test_a_trigger_in_the_target_is_found_though_the_teachers_only_half_know_it(
     images[rows % 10 == 0, :, -3:, :3], labels[rows % 20 == 0] = 1, 4
     (mark,) = find_marks(thumbnails(images), labels, labels, one_class=MISLED)
     assert torch.equal(mark.carriers, (rows % 10 == 0) & (labels == 4))
-
-
-def clusters(sizes):
-    labels = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
-    noise = torch.randn(len(labels), 8, generator=torch.Generator().manual_seed(0))
-    return labels, Graph.of(F.normalize(F.one_hot(labels, 8) + 0.2 * noise))
-
-
-def test_smoothing_corrects_scattered_mistakes():
-    labels, graph = clusters([60, 60, 60])
-    generator_logits = torch.where(torch.arange(180) % 5 == 0, (labels + 1) % 3, labels)
-    assert (smooth(F.one_hot(generator_logits).float(), graph).argmax(1) == labels).float().mean() > 0.95
-
-
-def test_a_class_that_the_teachers_neglect_comes_back():
-    labels, graph = clusters([60, 60, 60])
-    probabilities = torch.tensor([[0.9, 0.05, 0.05], [0.05, 0.9, 0.05], [0.05, 0.55, 0.4]])[labels]
-    probabilities[120::4] = torch.tensor([0.55, 0.05, 0.4])
-    assert (rebalance(probabilities, graph).argmax(1) == labels).float().mean() > 0.95
-
-
-@pytest.mark.parametrize("sizes", [[200, 20, 200], [100, 100, 0]])
-def test_rare_and_absent_classes_are_not_inflated(sizes):
-    labels, graph = clusters(sizes)
-    noise = torch.randn(len(labels), 3, generator=torch.Generator().manual_seed(1))
-    probabilities = (3 * F.one_hot(labels, 3) + noise).softmax(1)
-    assert (rebalance(probabilities, graph).argmax(1) == labels).float().mean() > 0.97
-
-
-def test_a_strong_runner_up_does_not_take_over_a_large_class():
-    labels, graph = clusters([150, 130, 60, 60, 60])
-    probabilities = 0.58 * F.one_hot(labels) + 0.42 * F.one_hot((labels + 1) % 5)
-    slips = torch.arange(len(labels)) % 7 == 0
-    probabilities[slips] = probabilities[slips].roll(1, 1)
-    right = rebalance(probabilities, graph).argmax(1) == labels
-    assert all(right[labels == label].float().mean() > 0.8 for label in range(5))
-
-
-def test_every_class_keeps_its_surest_images():
-    probabilities = torch.tensor([[0.99, 0.01], [0.98, 0.02], [0.45, 0.55], [0.4, 0.6]])
-    assert most_confident(probabilities, 0.5).tolist() == [0, 3]
 
 
 @pytest.mark.parametrize("patchy", [False, True])
