@@ -7,20 +7,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from rda_core.evaluation.pca import principal_components
+
 NEIGHBOURS = 5
-
-
-def principal_axes(features: Tensor, count: int) -> Tensor:
-    """The directions of most variance, as columns, the strongest first."""
-    centred = (features - features.mean(0)).cpu().double()
-    axes: Tensor = torch.linalg.eigh(centred.T @ centred).eigenvectors
-    return axes.flip(1)[:, :count].to(features)
 
 
 def directions(features: Tensor, count: int = 96) -> Tensor:
     """Centred features as short unit vectors, so that a dot product is a cosine."""
-    features = features.float()
-    return F.normalize((features - features.mean(0)) @ principal_axes(features, count))
+    return F.normalize(torch.from_numpy(principal_components(features.float().cpu().numpy(), count))).to(
+        features.device
+    )
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rda_core.defenses.neighbours import Graph, principal_axes
+from rda_core.defenses.neighbours import Graph
 from rda_core.defenses.stage import Context, Trained
 from rda_core.defenses.teachers import pool_of
+from rda_core.evaluation.pca import principal_axes
 from rda_core.models.histograms import gradient_histograms
 from rda_core.models.ridge import RidgeVote
 from rda_core.training.loop import Job, Recipe, Samples
@@ -36,7 +37,8 @@ def train(context: Context) -> Trained:
 
 def fit_blocks(model: RidgeVote, blocks: list[Samples], target: Samples, job: Job) -> RidgeVote:
     (histograms,) = job.scan(lambda images: (gradient_histograms(images),), pool_of(target, job.seed), size=64)
-    model.mean, model.axes = histograms.mean(0), principal_axes(histograms, FEATURES)
+    axes = principal_axes(histograms.cpu().numpy(), FEATURES)
+    model.mean, model.axes = histograms.mean(0), torch.from_numpy(axes).to(histograms).contiguous()
     model.anchors = F.normalize((histograms - model.mean) @ model.axes)
     model.smoothed = F.normalize(Graph.of(model.anchors).diffuse(model.anchors, DIFFUSION_ALPHA))
     # One call for each block: in a shared batch, an image's place could change the last bits of its features.
