@@ -73,7 +73,7 @@ def test_the_voting_papers_dann_waits_for_an_epoch():
 def test_cdan_conditions_on_the_prediction():
     assert cdan.outer_product(tensor([[1.0, 2.0]]), tensor([[0.25, 0.75]])).tolist() == [[0.25, 0.5, 0.75, 1.5]]
     assert cdan.certainty(tensor([[0.5, 0.5], [1.0, 0.0]])).tolist() == pytest.approx([1.5, 2])
-    assert [cdan.CDAN(task(width, 8)).discriminator_width() for width in (512, 513)] == [4096, 1024]
+    assert [cdan.CDAN(task(width, 8)).joint_width() for width in (512, 513)] == [4096, 1024]
 
 
 def test_adda_gives_each_player_only_its_own_gradient():
