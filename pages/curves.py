@@ -3,7 +3,7 @@
 import streamlit as st
 
 from rda_core.plots import curves
-from rda_core.ui.shared import frame, monitor, picker, show
+from rda_core.ui.shared import frame, linked, monitor, picker, show
 
 run = picker.page("Curves", "How accuracy and the attack's success change as each stage trains.")
 
@@ -14,7 +14,7 @@ def over_training() -> None:
     if not metrics:
         if points:
             st.info("The target has no labels, so there is no accuracy to draw.")
-            frame.link("votes", "See confidence and class balance instead", tab="Confidence")
+            frame.link("votes", "See confidence and class balance instead", tab="confidence")
         else:
             st.info("The first points come a few seconds into training." if live else "This run recorded no curves.")
         return
@@ -26,16 +26,7 @@ def over_training() -> None:
         show.heading(
             "Block by block", "Each thin line is one block on the probe set, and the thick line is their vote."
         )
-        block = st.selectbox(
-            "Pick out a block",
-            range(run.config.blocks),
-            index=None,
-            format_func=lambda block: str(block + 1),
-            key="block",
-            bind="query-params",
-            placeholder="None",
-            width=180,
-        )
+        block = linked.block("Pick out a block", run.config.blocks, "None", width=180)
     with st.grid(2, min_column_width=420):
         for metric in metrics:
             show.chart(curves.by_block(run, points, metric, block), f"{metric}-by-block")
@@ -49,6 +40,7 @@ if status != "damaged":
         over_training()
     if figure := curves.against_epsilon(run):
         show.chart(figure, "against-epsilon")
+        show.table(curves.epsilon_table(run), f"{run.run_id}-epsilon")
     elif status == "done":
         st.caption(
             "There is no curve against ε: it needs target labels, a model with gradients and some images attacked."

@@ -4,7 +4,7 @@ import streamlit as st
 
 from rda_core.config import Experiment
 from rda_core.ui.data import data_choice, data_views
-from rda_core.ui.shared import frame, show
+from rda_core.ui.shared import address, frame, show
 
 ROLES = frozendict(
     {
@@ -14,12 +14,12 @@ ROLES = frozendict(
 )
 
 frame.header("Data", "Choose two image sets, and see what is read before anything is trained.")
+address.resume([*ROLES, *data_choice.OF_THE_PAIR])
 names, domains = {}, {}
 for (role, meaning), column in zip(ROLES.items(), st.columns(2, gap="large"), strict=True):
     with column, frame.guarded():
         show.heading(role.capitalize(), meaning)
         name = data_choice.choose(role, Experiment.fields()[role].default)
-        frame.remember(**{role: name})
         if name and (domain := data_views.domain(role, name)) is not None:
             names[role], domains[role] = name, domain
 if len(domains) == 2:

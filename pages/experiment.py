@@ -5,8 +5,13 @@ import streamlit as st
 from rda_core.plots import curves, headline
 from rda_core.store.run import StoredRun
 from rda_core.ui.experiment import form, launcher, preview, summary
-from rda_core.ui.experiment.draft import Draft
-from rda_core.ui.shared import frame, monitor, picker, show, takeaway
+from rda_core.ui.experiment.draft import address_names
+from rda_core.ui.shared import address, frame, monitor, picker, show, takeaway
+
+PROBLEM = (
+    "Someone has tampered with the labelled images that a model learns from (the source). "
+    "Can it still be trusted on the unlabelled images that it is meant for (the target)?"
+)
 
 
 def live_curves(run: StoredRun) -> None:
@@ -31,14 +36,14 @@ def show_run(run: StoredRun) -> None:
         summary.stage_table(run)
 
 
-controls = frame.header("Experiment", "Poison the source, choose a defense, and train it for real.")
+controls = frame.header("Experiment", PROBLEM)
+address.resume([*address_names(), "name"])
 run = picker.current(only_live=True)
 picker.menu(controls, run)
-draft = form.current(run)
+draft = form.current(run, others=("run", "projector", "name", "intervals"))
 status = run.status if run else None
 live = status in monitor.LIVE
 unchanged = run is not None and status != "damaged" and draft.matches(run.config)
-form.remember(None if unchanged or (run is None and draft == Draft()) else draft)
 
 with st.container(key="bench"):
     left, right = st.columns([1, 2], gap="medium")
@@ -48,7 +53,7 @@ with left, st.container(border=True):
     planned = settled = None
     with top, frame.guarded():
         if run and unchanged and (live or status == "done"):
-            launcher.offer_another(live=live)
+            launcher.offer_another(draft, live=live)
             settled = run.settings
         else:
             planned = launcher.offer(draft)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from rda_core.analysis import text
+from rda_core.analysis import stages, text
 from rda_core.evaluation import projections
 from rda_core.plots import features
 from rda_core.store.run import StoredRun
@@ -19,10 +19,16 @@ if not mapped:
     frame.link("votes", "See their votes instead")
     st.stop()
 
+if unmapped_stages := [stages.title(stage, run.settings) for stage in run.scores if stage not in mapped]:
+    st.info(
+        f"No map of {text.markdown(' or '.join(unmapped_stages))}: its learner votes on fixed features that "
+        "no training changes, so it has no feature space of its own. The Votes page shows what it learnt.",
+        icon=":material/info:",
+    )
 view = controls.choose(run, mapped)
 models: list[tuple[StoredRun, str, int | None]] = [(run, mapped[0], view.block)]
 models += [(other, projections.stages(other)[-1], None) for other in view.others]
-if view.stage != mapped[0] or len(mapped) > 1:
+if view.stage != mapped[0]:
     models.append((run, view.stage, view.block))
 
 
@@ -62,7 +68,8 @@ panels = [
     panel if panel.run is run else replace(panel, title=f"{panel.title} (run {panel.run.run_id[-6:]})")
     for panel in panels
 ]
-points = selection.chosen(len(panels[0].xy))
+on_show = features.visible(panels[0], view.kinds, view.classes)
+points = [point for point in selection.chosen(len(on_show)) if on_show[point]]
 figure = features.maps(panels, method, view.colouring, shown_kinds=view.kinds, classes=view.classes, selected=points)
 thumbnails.chart(figure, "features", [panel.images for panel in panels], selection.choose, lasso=True)
 selection.gallery(panels, points)

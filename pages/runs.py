@@ -6,7 +6,7 @@ from rda_core.analysis import text
 from rda_core.store import archive, disk, home, queue
 from rda_core.ui.classroom import access
 from rda_core.ui.runs import run_list
-from rda_core.ui.shared import assets, frame, monitor, picker
+from rda_core.ui.shared import address, frame, linked, monitor, picker
 
 
 @st.fragment(run_every=2)
@@ -17,7 +17,7 @@ def follow(live: dict[str, object]) -> None:
 
 
 def listing() -> None:
-    rows = [run_list.row(run) for run in access.runs()]
+    rows = run_list.rows(access.runs())
     if not rows:
         st.info("No run is stored yet.", icon=":material/science:")
         frame.link("experiment", "Train one on the Experiment page")
@@ -25,15 +25,10 @@ def listing() -> None:
     live: dict[str, object] = {str(cells[-1]): cells[1] for cells in rows if cells[1] in monitor.LIVE}
     top = st.container(horizontal=True, vertical_alignment="center")
     buttons = top.container()
-    search = top.text_input(
-        "Search",
-        key="search",
-        bind="query-params",
-        type="search",
-        placeholder="Search",
-        label_visibility="collapsed",
-        width=260,
-    )
+    with top:
+        search = linked.text(
+            "Search", "search", type="search", placeholder="Search", label_visibility="collapsed", width=260
+        )
     rows = [cells for cells in rows if all(word in str(cells).lower() for word in search.lower().split())]
     if rows:
         selected = run_list.table(rows, search, current)
@@ -52,7 +47,7 @@ def importing() -> None:
     st.caption("A run archive from any machine opens here on every page, without its data.")
     file = st.file_uploader("Run archive", type="zip")
     if file and st.button("Import and open", type="primary"):
-        st.switch_page(assets.page("experiment"), query_params={"run": archive.unpack(file).run_id})
+        address.open_page("experiment", run=archive.unpack(file).run_id)
 
 
 def disk_use() -> None:
@@ -78,10 +73,8 @@ def disk_use() -> None:
 frame.header("Runs", "Every run is kept until it is deleted, whether or not this page is open.")
 current = picker.current(or_newest=False)
 if access.is_host():
-    views = {"Stored runs": listing, "Import": importing, "Disk": disk_use}
-    for tab, view in zip(st.tabs(list(views), key="tab", bind="query-params"), views.values(), strict=True):
-        if tab.open:
-            with tab, frame.guarded():
-                view()
+    name, tab = linked.tabs({"stored": "Stored runs", "import": "Import", "disk": "Disk"})
+    with tab, frame.guarded():
+        {"stored": listing, "import": importing, "disk": disk_use}[name]()
 else:
     listing()

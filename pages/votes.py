@@ -2,9 +2,10 @@
 
 import streamlit as st
 
+from rda_core.analysis import results
 from rda_core.plots import predictions
 from rda_core.store.run import StoredRun
-from rda_core.ui.shared import monitor, picker, show
+from rda_core.ui.shared import linked, monitor, picker, show
 from rda_core.ui.votes import audit_view, vote_views
 
 
@@ -14,19 +15,16 @@ def confidence(run: StoredRun) -> None:
         show.chart(predictions.balance(run), "class-balance")
 
 
-VIEWS = frozendict(
-    {
-        "Vote map": vote_views.vote_map,
-        "Blocks": vote_views.blocks,
-        "Confidence": confidence,
-        "Certificate": vote_views.certified,
-        "Poison audit": audit_view.tab,
-    }
-)
+TABS = {
+    "map": ("Vote map", vote_views.vote_map),
+    "blocks": ("Blocks", vote_views.blocks),
+    "confidence": ("Confidence", confidence),
+    "certificate": ("Certificate", vote_views.certified),
+    "audit": ("Poison audit", audit_view.tab),
+}
 
 run = picker.page("Votes", "Each block trains on its own share of the source. The majority decides.")
-monitor.wait_for(run, run.status != "damaged" and "vote" in run.scores, "The votes")
-for tab, view in zip(st.tabs(list(VIEWS), key="tab", bind="query-params"), VIEWS.values(), strict=True):
-    if tab.open:
-        with tab:
-            view(run)
+monitor.wait_for(run, run.status != "damaged" and bool(results.voting(run)), "The votes")
+name, tab = linked.tabs({name: title for name, (title, _) in TABS.items()})
+with tab:
+    TABS[name][1](run)

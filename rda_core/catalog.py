@@ -81,6 +81,7 @@ class StageEntry(Entry):
         network: The name of its network, from the settings.
         votes: Whether it has a model for each block, and so can be certified.
         passes: Its cost in forward and backward passes, from the settings and the numbers of source and target images.
+        epochs: The epochs of each equal part of its curves, from the settings and the number of target images.
         caption: Its title in a run with these settings.
         origin: Whose idea it is, in a run with these settings.
         report: For a stage that gives no model: the function that writes its output into the run.
@@ -92,6 +93,7 @@ class StageEntry(Entry):
     network: Callable[[Settings], str] = lambda settings: str(settings.model)
     votes: bool = False
     passes: Callable[[Settings, int, int], float] = lambda settings, sources, targets: 5 * targets
+    epochs: Callable[[Settings, int], Sequence[float]] = lambda settings, targets: ()
     caption: Callable[[Settings], str] | None = None
     origin: Callable[[Settings], str] = lambda settings: "ours"
     colour: str = "#8b929e"
@@ -136,6 +138,18 @@ def _plain_passes(settings: Settings, sources: int, targets: int) -> float:
     return float(settings.budget * sources * (first + settings.epochs * (1 if settings.adaptation == "none" else 2)))
 
 
+def _source_epochs(settings: Settings, targets: int, robust: bool = False) -> list[float]:
+    method = entries("adaptation").get(settings.adaptation)
+    first = [settings.source_epochs] if robust or (method and "source_epochs" in method.reads) else []
+    return [settings.budget * epochs for epochs in (*first, settings.epochs)]
+
+
+def _student_epochs(steps: str) -> Callable[[Settings, int], list[float]]:
+    return lambda settings, targets: [
+        settings.budget * getattr(settings, steps) * min(1, settings.batch_size / targets)
+    ]
+
+
 def _vote_passes(settings: Settings, sources: int, targets: int) -> float:
     if model(settings.model).solver:
         return sources + targets
@@ -176,6 +190,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             reads=_SOURCE_TRAINING,
             needs=lambda settings, earlier: (),
             passes=_plain_passes,
+            epochs=_source_epochs,
             origin=lambda settings: "baseline",
             colour=_RED,
         ),
@@ -187,6 +202,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             needs=lambda settings, earlier: ("undefended",) if settings.blocks == 1 else (),  # One block may be it.
             votes=True,
             passes=_vote_passes,
+            epochs=lambda settings, targets: _source_epochs(settings, targets, settings.robust_in_blocks),
             caption=_vote_caption,
             origin=_vote_origin,
             colour=_ORANGE,
@@ -198,6 +214,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             switch="refinement",
             votes=True,
             passes=lambda settings, sources, targets: 1.4 * settings.budget * settings.refine_epochs * targets,
+            epochs=lambda settings, targets: [settings.budget * settings.refine_epochs],
             caption=lambda settings: f"Refined ({title('refinement', settings.refinement)})",
             origin=lambda settings: "voting paper",
             colour=_PURPLE,
@@ -213,6 +230,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             passes=lambda settings, sources, targets: (
                 settings.budget * settings.relabel_steps * settings.batch_size + 4 * min(targets, 16_000)
             ),
+            epochs=_student_epochs("relabel_steps"),
             colour=_BLUE,
         ),
         "audit": StageEntry(
@@ -236,6 +254,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             passes=lambda settings, sources, targets: (
                 settings.budget * settings.robust_steps * settings.batch_size * (1 + 2 * ATTACK_PASS)
             ),
+            epochs=_student_epochs("robust_steps"),
             colour=_GREEN,
         ),
     },

@@ -358,12 +358,13 @@ def _read_preset(name: str) -> tuple[str, dict[str, Any]]:
     return description, inherited | settings
 
 
+def undone_by(robust_training: object) -> dict[str, Any]:
+    """The settings that this choice turns off, as their stages would throw away robustness trained in the blocks."""
+    return {"refinement": "none", "relabel": False} if robust_training in IN_BLOCK_ROBUST_TRAINING else {}
+
+
 def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Choosing robust training inside the blocks turns off the inherited stages that would undo it."""
-    undoing = (
-        {"refinement": "none", "relabel": False} if changes.get("robust_training") in IN_BLOCK_ROBUST_TRAINING else {}
-    )
-    return {**base, **undoing, **changes}
+    return {**base, **undone_by(changes.get("robust_training")), **changes}
 
 
 def _one_line(error: ValidationError, name: str = "") -> str:

@@ -6,7 +6,7 @@ from streamlit.testing.v1 import AppTest
 from rda_core.store import launch
 from rda_core.ui.features import mapping
 
-VOTE_TABS = ("Vote map", "Blocks", "Confidence", "Certificate", "Poison audit")
+VOTE_TABS = ("map", "blocks", "confidence", "certificate", "audit")
 VIEWS = [("experiment", {}), ("curves", {}), ("features", {"map": "PCA"}), ("runs", {})]
 VIEWS += [("votes", {"tab": tab}) for tab in VOTE_TABS]
 ENTRY = """

@@ -10,7 +10,6 @@ from typing import Any
 
 from rda_core import catalog
 from rda_core.analysis import names, text
-from rda_core.config import CATALOG_SETTINGS
 from rda_core.store.records import Metrics
 from rda_core.store.sweeps import Sweep
 
@@ -29,19 +28,6 @@ def in_order(stages: Iterable[str]) -> list[str]:
     return [stage for stage in catalog.stages() | found if stage in found]
 
 
-def value_name(setting: str, value: Any) -> str:
-    """A setting's value as plain text."""
-    if value is None:
-        return "auto"
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    if setting in ("source", "target"):
-        return names.domain(str(value))
-    if isinstance(value, float):
-        return f"{value * 100:.6g}%" if setting.endswith("_ratio") else f"{value:g}"
-    return catalog.title(setting, value) if setting in CATALOG_SETTINGS else str(value) or "none"
-
-
 def is_numeric(values: Sequence[Any]) -> bool:
     return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
 
@@ -51,6 +37,7 @@ class Figure:
     """One metric at one place, over the seeds that have finished."""
 
     samples: tuple[float, ...]
+    seeds: int = 1  # That were asked for.
 
     @property
     def mean(self) -> float | None:
@@ -61,7 +48,9 @@ class Figure:
         return statistics.stdev(self.samples) if len(self.samples) > 1 else None
 
     def __str__(self) -> str:
-        return text.percent(self.mean) + ("" if self.spread is None else f" ± {self.spread * 100:.1f}")
+        spread = "" if self.spread is None else f" ± {self.spread * 100:.1f}"
+        lacking = f" ({len(self.samples)} of {self.seeds} seeds)" if 0 < len(self.samples) < self.seeds else ""
+        return text.percent(self.mean) + spread + lacking
 
 
 @dataclass(frozen=True)
@@ -98,8 +87,9 @@ class Grid:
 
     @property
     def usual_stage(self) -> str:
-        """The later stages hide what the block number does, so a sweep over it opens at the vote."""
-        return "vote" if "blocks" in self.axes or not self.done else self.stages[-1]
+        """The stage to open at: the last, or for a sweep over blocks the vote, since later ones hide their effect."""
+        vote = next(name for name, entry in catalog.stages().items() if entry.votes)
+        return vote if "blocks" in self.axes or not self.done else self.stages[-1]
 
     def metrics(self, stage: str) -> list[str]:
         return [
@@ -109,17 +99,16 @@ class Grid:
         ]
 
     def at(self, place: Place, metric: str, stage: str) -> Figure:
-        runs = self.finished.get(place, {}).values()
-        found = (run.get(list(run)[-1] if stage == FINAL else stage, {}).get(metric) for run in runs)
-        return Figure(tuple(value for value in found if value is not None))
+        found = (self.of_run(place, run_id, metric, stage) for run_id in self.finished.get(place, {}))
+        return Figure(tuple(value for value in found if value is not None), self.seeds)
 
-    def run_at(self, place: Place) -> str:
-        """The first seed that has finished, or else the first."""
-        return next(iter(self.finished.get(place) or self.run_ids[place]))
+    def of_run(self, place: Place, run_id: str, metric: str, stage: str) -> float | None:
+        stages = self.finished.get(place, {}).get(run_id, {})
+        return stages.get(list(stages)[-1] if stages and stage == FINAL else stage, {}).get(metric)
 
     def words(self, place: Place) -> str:
         pairs = zip(self.axes, place, strict=True)
-        return ", ".join(f"{names.setting(axis).lower()} {value_name(axis, value)}" for axis, value in pairs)
+        return ", ".join(names.assignment(axis, value) for axis, value in pairs)
 
     def enough_blocks(self, limit: float, stage: str) -> list[Enough]:
         """By the mean attack success over seeds. For a grid that varies `blocks`, which then runs across."""

@@ -1,9 +1,10 @@
 """What metrics, settings and runs are called on screen. All of it is plain text, still to be escaped."""
 
 from pathlib import PureWindowsPath
+from typing import Any
 
 from rda_core import catalog
-from rda_core.config import Experiment
+from rda_core.config import CATALOG_SETTINGS, Experiment
 from rda_core.errors import LabError
 from rda_core.store.run import StoredRun
 
@@ -42,6 +43,24 @@ def setting(name: str) -> str:
 def domain(name: str) -> str:
     """A built-in domain's title, or the last part of a path of any system."""
     return catalog.title("domain", name) if name in catalog.entries("domain") else PureWindowsPath(name).name or name
+
+
+def value(name: str, chosen: Any) -> str:
+    """A setting's value as plain text."""
+    if chosen is None:
+        return "auto"
+    if isinstance(chosen, bool):
+        return "on" if chosen else "off"
+    if name in ("source", "target"):
+        return domain(str(chosen))
+    if isinstance(chosen, float):
+        return f"{chosen * 100:.6g}%" if name.endswith("_ratio") else f"{chosen:g}"
+    return catalog.title(name, chosen) if name in CATALOG_SETTINGS else str(chosen) or "none"
+
+
+def assignment(name: str, chosen: Any) -> str:
+    """A setting with its value, as in "poison ratio 3%"."""
+    return f"{setting(name).lower()} {value(name, chosen)[:40]}"
 
 
 def experiment(config: Experiment) -> str:

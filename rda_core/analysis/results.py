@@ -1,12 +1,14 @@
 """A run's scores, stage by stage: tables and confidence intervals."""
 
 import math
+from collections.abc import Mapping
 
+from rda_core import catalog
 from rda_core.analysis import arrays, names, stages, tally
 from rda_core.analysis.tables import Cell, Table
 from rda_core.config import Experiment
 from rda_core.errors import LabError
-from rda_core.planning import premises
+from rda_core.planning import premises, usage
 from rda_core.store.records import StageScore
 from rda_core.store.run import StoredRun
 
@@ -46,6 +48,35 @@ def finished_scores(run: StoredRun) -> dict[str, StageScore]:
     if not {"undefended", "vote"} <= scores.keys():
         raise LabError(f"run {run.run_id} is damaged: scores.json is missing or incomplete")
     return scores
+
+
+def voting(run: StoredRun) -> list[str]:
+    """The stages scored so far that have a model for each block."""
+    return [stage for stage in run.scores if catalog.stage(stage).votes]
+
+
+def changes(settings: Experiment, scores: Mapping[str, StageScore], metric: str) -> dict[str, float]:
+    """What each stage did to a metric: its figure less the best among the baseline and the stages that it builds on.
+
+    A stage gets none if the figure is missing for it, or if it is missing for one that it builds on and the gain
+    may be that one's.
+    """
+    values = {stage: value for stage, score in scores.items() if (value := score.metrics.get(metric)) is not None}
+    order, best, found = list(scores), min if lower_is_better(metric) else max, {}
+    for place, stage in enumerate(order[1:], 1):
+        needed = [name for name in catalog.stage(stage).needs(settings, order[:place]) if name in order[:place]]
+        known = [values[name] for name in (order[0], *needed) if name in values]
+        if stage in values and known and (values.keys() >= set(needed) or _trains_robustly(stage, settings)):
+            found[stage] = values[stage] - best(known)
+    return found
+
+
+def lower_is_better(metric: str) -> bool:
+    return metric.startswith("attack_success")
+
+
+def _trains_robustly(stage: str, settings: Experiment) -> bool:
+    return "train_epsilon" in usage.read_by([stage], settings)
 
 
 def measured(run: StoredRun) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from rda_core import catalog
-from rda_core.analysis import arrays, results, tally, trust
+from rda_core.analysis import arrays, results, stages, tally, trust
 from rda_core.analysis.text import count, percent
 from rda_core.config import Experiment
 from rda_core.store.records import Metrics, Setup, StageScore
@@ -21,7 +21,7 @@ _ROBUST_GAIN = 0.1
 
 @dataclass(frozen=True)
 class Verdict:
-    """All plain text. The title is a few words, and the notes are what else a careful reader should know."""
+    """A finding in plain text: a title of a few words, a sentence, and what else a careful reader should know."""
 
     tone: Tone
     title: str
@@ -52,9 +52,11 @@ def judge(settings: Experiment, setup: Setup, scores: dict[str, StageScore]) -> 
     robust = _robustness(settings, before, last)
 
     tone: Tone
+    credit = ""
     if after.get("attack_success") is not None and poisoned:
         tone, title, finding = _backdoor(before, after, defended)
         clauses = [finding, accuracy]
+        credit = _credit(settings, scores) if defended and _value(before, "attack_success") >= BACKDOOR_TAKES else ""
     else:
         change = _direction(was, now, setup.test_count)
         tone, title = _on_accuracy(change, poisoned)
@@ -71,7 +73,7 @@ def judge(settings: Experiment, setup: Setup, scores: dict[str, StageScore]) -> 
         tone, title = "mixed", f"{title}, at a high cost in accuracy"
     if now < min(1.5 / len(setup.classes), 0.55):
         tone, title = "bad", "The final model is no better than guessing"
-    return Verdict(tone, title, "; ".join(clauses) + ".", tuple(_notes(settings, scores)))
+    return Verdict(tone, title, "; ".join(clauses) + "." + credit, tuple(_notes(settings, scores, defended)))
 
 
 def _backdoor(before: Metrics, after: Metrics, defended: bool) -> tuple[Tone, str, str]:
@@ -101,6 +103,22 @@ def _backdoor(before: Metrics, after: Metrics, defended: bool) -> tuple[Tone, st
         "bad",
         "The defense failed",
         f"The trigger still works on {percent(now)} of images ({percent(was)} undefended)",
+    )
+
+
+def _credit(settings: Experiment, scores: dict[str, StageScore]) -> str:
+    """A sentence on which stages brought attack success down, and which did not."""
+    falls = {stage: -change for stage, change in results.changes(settings, scores, "attack_success").items()}
+    helped = [
+        f"“{stages.title(stage, settings)}” ({fall * 100:.0f} points)"
+        for stage, fall in falls.items()
+        if fall > _AT_THE_FLOOR
+    ]
+    if len(falls) < 2 or not helped:
+        return ""
+    idle = [f"“{stages.title(stage, settings)}”" for stage, fall in falls.items() if fall <= _AT_THE_FLOOR]
+    return f" Attack success was brought down by {' and '.join(helped)}" + (
+        f", not by {' or '.join(idle)}." if idle else "."
     )
 
 
@@ -137,7 +155,7 @@ def _robustness(settings: Experiment, before: Metrics, last: StageScore) -> tupl
     )
 
 
-def _notes(settings: Experiment, scores: dict[str, StageScore]) -> list[str]:
+def _notes(settings: Experiment, scores: dict[str, StageScore], defended: bool) -> list[str]:
     notes = []
     if settings.target_poison_ratio > 0:
         trusting = settings.relabel or settings.robust_training == "target-pgd" or settings.partition == "hash"
@@ -147,11 +165,14 @@ def _notes(settings: Experiment, scores: dict[str, StageScore]) -> list[str]:
         )
     for stage, score in scores.items():
         alone, adapted = (score.source_only or {}).get("clean_accuracy"), score.metrics.get("clean_accuracy")
-        if alone is not None and adapted is not None and settings.adaptation != "none":
+        first = stage == next(iter(scores))
+        if alone is not None and adapted is not None and settings.adaptation != "none" and (defended or first):
+            model = f"{'un' * first}defended model" if defended else "model"
+            moved = f"{'raised' if adapted > alone else 'lowered'} it to {percent(adapted)}"
             notes.append(
-                f"Source only, the {'un' * (stage == 'undefended')}defended model had {percent(alone)} clean "
-                f"accuracy; {catalog.title('adaptation', settings.adaptation)} "
-                f"{'raised' if adapted >= alone else 'lowered'} it to {percent(adapted)}."
+                f"Source only, the {model} had {percent(alone)} clean accuracy; "
+                f"{catalog.title('adaptation', settings.adaptation)} "
+                f"{'left it there' if percent(alone) == percent(adapted) else moved}."
             )
     if settings.robust_training != "none" and list(scores.values())[-1].metrics.get("robust_accuracy") is None:
         notes.append("No test image was attacked, so the effect of robust training is unmeasured.")
@@ -160,7 +181,7 @@ def _notes(settings: Experiment, scores: dict[str, StageScore]) -> list[str]:
 
 def _without_labels(run: StoredRun, setup: Setup, last: str) -> Verdict:
     same = (tally.of(run, "undefended").winner == tally.of(run, last).winner).mean()
-    vote = tally.of(run, "vote")
+    vote = tally.of(run, results.voting(run)[0])
     blocks = f", and {percent(vote.agreement)} of the blocks' votes go to the winner" if len(vote.votes) > 1 else ""
     return Verdict(
         "neutral",

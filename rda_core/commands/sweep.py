@@ -93,7 +93,7 @@ def show(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> Non
         metrics = main_metrics(found, stage)
         rows = (
             [
-                *map(grid.value_name, found.axes, place, strict=False),
+                *map(names.value, found.axes, place, strict=False),
                 *(found.at(place, metric, stage) for metric in metrics),
                 f"{len(found.finished.get(place, ()))}/{found.seeds}",
             ]

@@ -1,5 +1,6 @@
 """Class names: their order, and matching them across domains."""
 
+import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -98,10 +99,11 @@ def match(source: Sequence[str], target: Sequence[str], class_sets: str, renames
     if difference and (class_sets == "equal" or not shared):
         cures = "set class_sets to shared, or " if len(shared) > 1 else ""
         if not only_target:
-            cures = "set class_sets to shared, or to source to keep them all, or "
+            cures = "set class_sets to shared, or set class_sets to source, or "
         if not shared:
             cures = "set class_sets to unlabelled if the target's are not classes at all, or "
-        example = f"{only_source[0]}={only_target[0]}" if only_source and only_target else "old=new"
+        closest = (difflib.get_close_matches(name, only_target, 1, 0) for name in only_source[:1])
+        example = next((f"{only_source[0]}={match[0]}" for match in closest if match), "old=new")
         if _shifted(source, target):
             cures, example = "the numbers seem shifted: ", f"{source[0]}={target[0]},{source[1]}={target[1]},…"
         raise LabError(f"the classes differ: {difference}; {cures}set rename_classes, as in {example}")

@@ -3,11 +3,13 @@
 import hashlib
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 
 from rda_core.data.readers import lists
 from rda_core.data.readers.containers import ARCHIVES, is_archive, is_system_file, open_path
+from rda_core.data.readers.npz import arrays_in
 from rda_core.errors import LabError
 from rda_core.store import files, home
 
@@ -16,7 +18,7 @@ type Content = bytes | memoryview
 
 
 def save_file(name: str, content: Content) -> Path:
-    """Keep an archive or an `.npz`. The same upload always gets the same path."""
+    """Keep an archive or an `.npz`. One that is damaged raises LabError. Equal uploads get one path."""
     suffix = next((suffix for suffix in SUFFIXES if name.lower().endswith(suffix)), None)
     if suffix is None:
         raise LabError(f"{name} is not a zip, a tar or an .npz; to upload an image list, zip it with its images")
@@ -24,7 +26,22 @@ def save_file(name: str, content: Content) -> Path:
     if not path.exists():
         with files.appearing(path) as scratch:
             scratch.write_bytes(content)
+    try:
+        with by_their_names():
+            _ = arrays_in(path) if suffix == ".npz" else open_path(path)[0].walk()
+    except LabError:
+        remove(path)
+        raise
     return path
+
+
+@contextmanager
+def by_their_names() -> Iterator[None]:
+    """Let a LabError name an upload as its owner does, without the folder in which it is kept."""
+    try:
+        yield
+    except LabError as error:
+        raise LabError(re.sub(re.escape(str(home.home() / "uploads")) + r"[/\\]\w+[/\\]", "", str(error))) from None
 
 
 def save_folder(contents: Sequence[tuple[str, Content]]) -> Path:

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rda_core.defenses.stage import Context, Trained
+from rda_core.defenses.vote import curve_points
 from rda_core.models.network import Network, evaluating
 from rda_core.training.loop import Job, Optimization, Recipe, Samples, Step, fit, steps_per_epoch
 
@@ -30,7 +31,8 @@ def train(context: Context) -> Trained:
     def work(block: int, job: Job) -> Network:
         return refine(blocks.member(block), targets[block], recipe, job)
 
-    refined = context.train(recipe, work, blocks.spec, after=[blocks], members=len(targets), points=2)
+    points = curve_points(settings.budget * settings.refine_epochs, len(targets))  # An epoch has a step at least.
+    refined = context.train(recipe, work, blocks.spec, after=[blocks], members=len(targets), points=points)
     return replace(refined, anchors=blocks.anchors)
 
 

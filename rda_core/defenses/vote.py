@@ -20,6 +20,11 @@ def train(context: Context) -> Trained:
     return train_blocks(context, context.settings)
 
 
+def curve_points(steps: float, networks: int) -> int:
+    """How often each network is probed: enough for a curve, unless that would cost much beside its training."""
+    return int(min(max(steps // 25, min(8, steps, 160 // networks), 2), 20))
+
+
 def train_blocks(context: Context, settings: Experiment) -> Trained:
     """Train `settings.blocks` networks: on the source first if the method asks for that, and then with adaptation."""
     recipe = AdaptRecipe.read(settings)
@@ -29,7 +34,7 @@ def train_blocks(context: Context, settings: Experiment) -> Trained:
         context.data.target_blocks(settings, spec.stacked),
     )
     steps = recipe.epochs * len(context.data.source) / settings.blocks / settings.batch_size
-    points = int(min(max(steps // 25, 2), 20))
+    points = curve_points(steps, len(sources))
     first = None
     if recipe.method.source_first or recipe.robust:
         opening = SourceRecipe.read(settings)

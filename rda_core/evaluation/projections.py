@@ -53,14 +53,25 @@ def project(run: StoredRun, stage: str, method: str, block: int | None = None) -
         return found
     first = stages(run)[0]
     anchor = None if stage == first else project(run, first, method, block)
-    arrays, one = run.arrays(f"features-{stage}"), shown_block(run, stage, block)
-    features = (arrays["joint"] if one is None else arrays["blocks"][one]).astype(np.float32)
-    xy = _standard(_fit(method, features, anchor, derive(run.config.seed, "projection") % 2**31))
+    xy = _standard(_fit(method, _features(run, stage, block), anchor, derive(run.config.seed, "projection") % 2**31))
     if anchor is not None:
         xy = align(xy, anchor, np.isin(run.arrays("points")["kind"], _UNTOUCHED))
     if run.folder.exists():  # Writing would bring back the folder of a run that was deleted meanwhile.
         files.write_arrays(run.folder / f"{_name(run, stage, method, block)}.npz", {"xy": xy})
     return xy
+
+
+def pca_of_some(run: StoredRun, stage: str, block: int | None, shown: NDArray[np.bool_]) -> Points:
+    """The PCA map on axes that only the `shown` points set, turned to match the whole map. The others lie at 0."""
+    whole = project(run, stage, "pca", block)
+    xy = np.zeros_like(whole)
+    xy[shown] = _standard(_fit("pca", _features(run, stage, block)[shown], None, 0))
+    return align(xy, whole, shown)
+
+
+def _features(run: StoredRun, stage: str, block: int | None) -> Points:
+    arrays, one = run.arrays(f"features-{stage}"), shown_block(run, stage, block)
+    return np.asarray(arrays["joint"] if one is None else arrays["blocks"][one], np.float32)
 
 
 def align(xy: Points, anchor: Points, guides: NDArray[np.bool_]) -> Points:

@@ -5,7 +5,9 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from rda_core.errors import Cancelled
+from rda_core.errors import Cancelled, LabError
+from rda_core.planning import estimate
+from rda_core.store.queue import OVERRAN
 from rda_core.store.records import Progress
 from rda_core.store.run import StoredRun
 
@@ -32,7 +34,16 @@ class Monitor:
         if time.monotonic() - self._looked > _INTERVAL:
             if self._run.asked_to_stop:
                 raise Cancelled
+            self._check_turn()
             self._looked = time.monotonic()
+
+    def _check_turn(self) -> None:
+        """Stop a student's run that takes far longer than it was allowed, since a whole class waits behind it."""
+        allowed = estimate.STUDENT_SECONDS * estimate.STUDENT_OVERRUN
+        if self._run.request.owner and time.monotonic() - self._start > allowed:
+            request = StoredRun(self._run.run_id).request  # The teacher may have asked for it too by now.
+            if request.owner and not request.sweep:
+                raise LabError(f"{OVERRAN} of {allowed / 60:g} minutes; lower the budget, or switch a stage off")
 
     def say(self, message: str, stage: str | None = None) -> None:
         self.check()

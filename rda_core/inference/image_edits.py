@@ -1,4 +1,4 @@
-"""What a person does to one image in the Inspector: draws it, uploads it, moves the trigger or paints another.
+"""What a person does to one image in the Inspector: draws it, moves the trigger or paints another.
 
 Strokes are text that fits in a link: two hexadecimal bytes for each point, and a dot between strokes.
 """
@@ -13,12 +13,10 @@ from rda_core.attacks.poison import poisoning
 from rda_core.config import Experiment
 from rda_core.data import pixels
 from rda_core.data.pair import Images
-from rda_core.data.readers import decode
-from rda_core.errors import LabError
 
 MOST_CHARACTERS = 3000
 PEN = 0.13  # The width of a drawn digit's line, as a share of the image.
-_DIGIT_BOX = 20 / 28  # MNIST's digits fill this much of their image.
+DIGIT_BOX = 20 / 28  # MNIST's digits fill this much of their image.
 _FINE = 256
 
 type Shape = tuple[int, int, int]
@@ -46,10 +44,15 @@ def drawn(ink: list[Stroke], shape: Shape) -> Picture:
     if not len(points):
         return np.zeros(shape, np.uint8)
     low, high = points.min(0), points.max(0)
-    scale = _FINE * (_DIGIT_BOX - PEN) / max((high - low).max(), _FINE / 4)
+    scale = _FINE * (DIGIT_BOX - PEN) / max((high - low).max(), _FINE / 4)
     placed = [(np.array(stroke) - (low + high) / 2) * scale + _FINE / 2 for stroke in ink]
-    sheet = _lines(placed, _FINE * PEN).filter(ImageFilter.GaussianBlur(_FINE / 50))
-    return np.array(pixels.fit(np.asarray(sheet), shape))
+    return softened(_lines(placed, _FINE * PEN), shape)
+
+
+def softened(sheet: Image.Image, shape: Shape) -> Picture:
+    """A square sheet of ink at a model's shape, with the soft edges of a scanned digit."""
+    fine = sheet.resize((_FINE, _FINE), Image.Resampling.BILINEAR).filter(ImageFilter.GaussianBlur(_FINE / 50))
+    return np.array(pixels.fit(np.asarray(fine), shape))
 
 
 def painted(image: Picture, paint: list[Stroke]) -> Picture:
@@ -70,21 +73,15 @@ def _lines(lines: list[NDArray[np.float64]], width: float) -> Image.Image:
     return sheet
 
 
-def uploaded(data: bytes, name: str, shape: Shape) -> Picture:
-    """Prepared as a file in a target folder would be."""
-    try:
-        return np.array(pixels.fit(decode.decode(data, name), shape))
-    except decode.Unreadable as error:
-        raise LabError(f"{name} cannot be used ({error})") from None
-
-
 def looks_inverted(image: Picture, examples: Images) -> bool:
     """Whether a grey image has a light border where the test images have a dark one, or the other way round."""
 
-    def border(images: NDArray[np.uint8]) -> float:
-        return float(np.median([images[..., 0, :], images[..., -1, :], images[..., 0], images[..., -1]]))
+    return len(image) == 1 and abs(ground(image) - ground(examples[:100])) > 127
 
-    return len(image) == 1 and abs(border(image) - border(examples[:100])) > 127
+
+def ground(images: NDArray[np.uint8]) -> float:
+    """The median value along the edges of an image, or of many."""
+    return float(np.median([images[..., 0, :], images[..., -1, :], images[..., 0], images[..., -1]]))
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,58 @@
-"""How long a run will take: a count of its image passes, priced by how fast this machine has been."""
+"""How long a run will take: a count of its steps and image passes, priced by how fast this machine has been."""
 
 from rda_core import catalog
 from rda_core.config import Experiment
 from rda_core.data.pair import Pair
 from rda_core.planning import usage
+from rda_core.planning.defaults import undefended_settings
 from rda_core.store import files, home
 
+STUDENT_SECONDS = 120.0  # The reference seconds that a student's run may ask of a shared dashboard.
+STUDENT_OVERRUN = 2.5  # It is stopped after this many times as many real seconds.
 _START_SECONDS = 3.0
+_BATCH_SECONDS = 0.002  # The least that a pass over a batch takes, however small its images and its network.
+_CRAFTING_STEPS = 40
 
 
 def work(settings: Experiment, pair: Pair) -> dict[str, float]:
     """Reference seconds of each stage's training, and of its scoring (as "STAGE scoring"), with nothing cached."""
-    side, tests = pair.target_images.shape[-1], len(pair.test_images)
-    seconds = {}
+    sources, targets, tests = len(pair.source_images), len(pair.target_images), len(pair.test_images)
+    seconds, encoded = {}, []
     for stage in settings.steps:
         entry, model = catalog.stage(stage), usage.network(stage, settings)
-        price = model.price * max(side, model.least_side) ** 2 / 1e6
-        seconds[stage] = price * entry.passes(settings, len(pair.source_images), len(pair.target_images))
+        price = _price(model, pair)
+        members = settings.blocks if entry.votes and not model.solver and not model.frozen else 1
+        batch = min(settings.batch_size, max(2, sources / members))
+        each = price if model.solver else max(price * (not model.frozen), _BATCH_SECONDS / batch)
+        seconds[stage] = each * entry.passes(settings, sources, targets)
+        if model.frozen and model not in encoded:  # One forward pass, which is a third of a training pass.
+            encoded.append(model)
+            seconds[stage] += price / 3 * (targets + sources * (model == catalog.model(settings.model)))
         if not entry.report:
-            members = settings.blocks if entry.votes and not model.solver else 1
             robust = "train_epsilon" in usage.read_by([stage], settings)  # Attacks last longer on a robust model.
-            attacked = min(settings.attack_images, tests) * (400 if robust else 40)
-            seconds[f"{stage} scoring"] = price * members * (tests + 500 + attacked)
+            attacked = min(settings.attack_images, tests)
+            attacks = (400 if robust else 40) * max(price * attacked, _BATCH_SECONDS / 4 * bool(attacked))
+            seconds[f"{stage} scoring"] = members * (price * (tests + 500) + attacks)
+    seconds[settings.steps[0]] += _crafting(settings, pair)
     return seconds
+
+
+def _price(model: catalog.ModelEntry, pair: Pair) -> float:
+    """Reference seconds of one image's forward and backward pass."""
+    return float(model.price * min(max(pair.target_images.shape[-1], model.least_side), model.most_side) ** 2 / 1e6)
+
+
+def _crafting(settings: Experiment, pair: Pair) -> float:
+    """Reference seconds of an attacker who first trains a model of their own, and then attacks one class with it."""
+    attack = catalog.entries("attack").get(settings.attack)
+    if not (attack and "source_epochs" in attack.reads and settings.source_epochs and settings.poison_ratio):
+        return 0
+    model, sources = catalog.model(undefended_settings(settings, pair.kind).model), len(pair.source_images)
+    price = _price(model, pair)
+    each = max(price * (not model.frozen), _BATCH_SECONDS / min(settings.batch_size, sources))
+    poisoned = settings.poison_ratio * sources / len(pair.classes)
+    training = each * settings.budget * settings.source_epochs * sources
+    return training + price * poisoned * _CRAFTING_STEPS * catalog.ATTACK_PASS
 
 
 def seconds(settings: Experiment, pair: Pair) -> float:

@@ -38,6 +38,10 @@ def margin_words(answer: Answer, classes: Sequence[str]) -> str:
     support = np.bincount(answer.votes, minlength=len(classes)) if voting else answer.chances
     rival = max((index for index in range(len(classes)) if index != answer.winner), key=lambda index: support[index])
     lead = support[answer.winner] - support[rival]
+    if voting and not lead:
+        return (
+            f"tied with {classes[rival]} at {support[rival]:,} of {len(answer.votes):,} votes; the earlier class wins"
+        )
     if voting:
         return f"{support[answer.winner]:,} of {len(answer.votes):,} votes, margin {lead:,}"
     return f"{support[answer.winner]:.0%} sure, margin {lead * 100:.0f} points"
@@ -65,7 +69,7 @@ def _cell(answer: Answer | None, classes: Sequence[str], truth: int | None, befo
     return (
         f'<section class="{tone}"><div class="rda-gallery">{figures}</div><div class="reading">'
         f"<p><b>{html.escape(classes[answer.winner])}</b> <em>{remark}</em></p>"
-        f"<p>{margin_words(answer, classes)}</p>{_votes(answer.votes, classes)}</div></section>"
+        f"<p>{html.escape(margin_words(answer, classes))}</p>{_votes(answer.votes, classes)}</div></section>"
     )
 
 

@@ -9,15 +9,15 @@ import plotly.graph_objects as go
 
 from rda_core import catalog
 from rda_core.analysis import grid, names, results, stages, text
+from rda_core.analysis.labels import apart
 from rda_core.analysis.tables import Cell, Table
 from rda_core.config import Experiment
-from rda_core.plots import style, sweeps
+from rda_core.plots import curves, style, sweeps
 from rda_core.store.records import Metrics
 from rda_core.store.run import StoredRun
 
 MOST_RUNS = 10
 LETTERS = string.ascii_uppercase
-_MOST_IN_LABEL = 2
 
 
 def differing(runs: Sequence[StoredRun]) -> list[str]:
@@ -31,13 +31,13 @@ def _varies(name: str, settings: Sequence[Experiment]) -> bool:
 
 
 def labels(runs: Sequence[StoredRun]) -> list[str]:
-    """A letter for each run, and what sets it apart if that is short."""
-    apart = differing(runs)
+    """A letter for each run, its name if no other has that, and the settings that set it apart."""
+    given, different = [run.request.name[:40] for run in runs], differing(runs)
+    used = [run.settings for run in runs]
+    settings = apart([{name: getattr(each, name) for name in different} for each in used])
     words = [
-        ", ".join(f"{names.setting(name).lower()} {_value(run, name)}" for name in apart)
-        if 0 < len(apart) <= _MOST_IN_LABEL
-        else run.request.name[:40] or names.experiment(run.config).partition(" · ")[2]
-        for run in runs
+        " · ".join(filter(None, (name * (given.count(name) == 1), own))) or f"run {run.run_id[-6:]}"
+        for run, name, own in zip(runs, given, settings, strict=True)
     ]
     return [f"{letter}: {word}" for letter, word in zip(LETTERS, words, strict=False)]
 
@@ -82,34 +82,16 @@ def cautions(runs: Sequence[StoredRun]) -> list[str]:
 
 
 def over_training(runs: Sequence[StoredRun], metric: str) -> go.Figure:
-    order = grid.in_order(stage for run in runs for stage in run.config.stages)
+    order = grid.in_order(point.stage for run in runs for point in run.curve())
     made = style.figure(
         f"{names.metric(metric)} over training",
-        "One colour for each run, stage after stage. Measured on a small probe set, so rougher than the table.",
-        x="Training, stage after stage",
-        y="Share of probe images",
-        yaxis=style.share_axis(),
-        xaxis={
-            "range": [0, len(order)],
-            "tickvals": [place + 0.5 for place in range(len(order))],
-            "ticktext": [grid.stage_title(stage) for stage in order],
-            "showgrid": False,
-        },
-        showlegend=True,
+        "One colour for each run, and a panel for each model. Measured on few images, so rougher than the table.",
+        x="",
+        y=names.metric(metric),
     )
-    for place in range(0, len(order), 2):
-        made.add_vrect(
-            place, place + 1, fillcolor=style.FAINT, line_width=0, layer="below", exclude_empty_subplots=False
-        )
+    axes = curves.stage_panels(made, runs, {stage: grid.stage_title(stage) for stage in order})
     for run, look in _looks(runs):
-        points = sorted((point for point in run.curve() if point.block is None), key=lambda point: point.position)
-        x: list[float | None] = []
-        y: list[float | None] = []
-        for place, stage in enumerate(order):
-            own = [point for point in points if point.stage == stage]
-            x += [*(place + point.position for point in own), None]
-            y += [*(getattr(point, metric) for point in own), None]
-        made.add_scatter(x=x, y=y, hovertemplate="%{y}", **look)
+        curves.add_lines(made, axes, run, [[point for point in run.curve() if point.block is None]], metric, **look)
     return made
 
 
@@ -138,7 +120,7 @@ def _looks(runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, dict[str, Any
 
 
 def _value(run: StoredRun, name: str) -> str:
-    return grid.value_name(name, getattr(run.settings, name))[:60]
+    return names.value(name, getattr(run.settings, name))[:60]
 
 
 def _points(change: float) -> str:

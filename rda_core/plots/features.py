@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from rda_core.analysis import arrays, stages, text
+from rda_core.analysis import arrays, stages, tally, text
 from rda_core.evaluation import projections
 from rda_core.plots import style
 from rda_core.store.records import POINT_KINDS
@@ -17,7 +17,7 @@ from rda_core.store.run import StoredRun
 
 COLOURINGS = frozendict(
     {
-        "Poison": "A backdoor pulls triggered images away from their classes; a defense sends them back.",
+        "Poison": "Look at the diamonds: a backdoor herds them together, and a defense sends each home.",
         "Class": "Colour is the true class. A good model keeps each colour in one cluster, whatever the marker.",
         "Domain": "Colour is the domain. Adaptation has worked where the target's points lie on the source's.",
         "Correctness": "Colour shows whether the model gives the image its true class.",
@@ -26,6 +26,7 @@ COLOURINGS = frozendict(
 )
 _SOURCE, _, _TARGET, _TRIGGERED, _ADVERSARIAL = range(len(POINT_KINDS))
 _MOST_IN_LEGEND = 12
+_HERDED = 0.3  # The share of triggered images given the attacker's class from which their cluster is pointed out.
 _MOST_LINKED = 3  # Classes; with more, the lines from clean to adversarial points would hide the points.
 
 
@@ -72,6 +73,12 @@ def same_points(run: StoredRun, other: StoredRun) -> bool:
     )
 
 
+def visible(panel: Panel, shown_kinds: Collection[str], classes: Collection[int]) -> NDArray[np.bool_]:
+    """Whether each point is of one of these kinds and classes. No `classes` means all."""
+    wanted = np.isin(arrays.get(panel.run, "points", "kind"), [POINT_KINDS.index(name) for name in shown_kinds])
+    return wanted & np.isin(_classes(panel), list(classes)) if classes else wanted
+
+
 def maps(
     panels: Sequence[Panel],
     method: str,
@@ -81,12 +88,16 @@ def maps(
     classes: Collection[int] = (),
     selected: Collection[int] = (),
 ) -> go.Figure:
-    """Two panels to a row. No `classes` means all. Each point's customdata is its (panel, index)."""
+    """The maps, two to a row. No `classes` means all. Each point's customdata is its (panel, index)."""
     rows, name = math.ceil(len(panels) / 2), projections.METHODS[method]
     linked = 0 < len(classes) <= _MOST_LINKED and {"target", "adversarial target"} <= set(shown_kinds)
+    reading = COLOURINGS[colouring]
+    if not arrays.setup(panels[0].run).labelled:
+        guessed = "the label of a source image, and the predicted class of a target image"
+        reading = reading.replace("the true class", guessed) + " Names on the target are predictions."
     made = style.figure(
         f"{name} of the features",
-        f"Each point is an image: point to see it, or draw a loop round several. {COLOURINGS[colouring]}"
+        f"Each point is an image: point to see it, or draw a loop round several. {reading}"
         + " A line shows how far the attack moved an image." * linked,
         x=f"{name} 1",
         y=f"{name} 2",
@@ -96,24 +107,25 @@ def maps(
         legend={"y": -0.08 / rows, "yanchor": "top", "itemclick": False, "itemdoubleclick": False},
     )
     kind = arrays.get(panels[0].run, "points", "kind")
-    wanted = np.isin(kind, [POINT_KINDS.index(name) for name in shown_kinds])
     traces, notes = [], []
     used: dict[int, tuple[str, str]] = {}
     for place, panel in enumerate(panels):
         suffix = str(place + 1) if place else ""
         axes = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
-        visible = wanted & np.isin(_classes(panel), list(classes)) if classes else wanted
+        shown = visible(panel, shown_kinds, classes)
+        if method == "pca" and shown.any():
+            panel = replace(panel, xy=projections.pca_of_some(panel.run, panel.stage, panel.block, shown))
         group, key = _colours(panel, colouring)
         if linked:
-            traces.append(_attack_lines(panel, visible) | axes)
+            traces.append(_attack_lines(panel, shown) | axes)
         traces += [
-            _dots(panel, place, np.flatnonzero(visible & (kind == index)), group, key, selected) | axes
-            for index in np.unique(kind[visible])
+            _dots(panel, place, np.flatnonzero(shown & (kind == index)), group, key, selected) | axes
+            for index in np.unique(kind[shown])
         ]
-        notes += [_title(panel, suffix), *_anchors(panel, classes, suffix)]
-        made.update_layout(_axes(place, len(panels), name, panel.xy))
-        used |= {index: key[index] for index in np.unique(group[visible])}
-    present = [POINT_KINDS[index] for index in np.unique(kind[wanted])]
+        notes += [_title(panel, suffix), *_class_names(panel, shown, suffix), *_backdoor(panel, shown, suffix)]
+        made.update_layout(_axes(place, len(panels), name, panel.xy[shown] if shown.any() else panel.xy))
+        used |= {index: key[index] for index in np.unique(group[shown])}
+    present = [each for each in kinds(panels[0].run) if each in shown_kinds]
     made.add_traces(traces + _legend(present, [used[index] for index in sorted(used)], colouring))
     return made.update_layout(annotations=notes)
 
@@ -164,7 +176,9 @@ def _dots(
         "x": panel.xy[points, 0],
         "y": panel.xy[points, 1],
         "customdata": [[place, point] for point in points.tolist()],
-        "text": np.array([f"class {text.plotly(true)}, read as {text.plotly(read)}" for _, true, read in about]),
+        "text": np.array(
+            [text.plotly(f"class {true}, " * (true != "?") + f"read as {read}") for _, true, read in about]
+        ),
         "hovertemplate": f"{about[0][0]}<br>%{{text}}<extra></extra>",
         "showlegend": False,
         "selectedpoints": np.flatnonzero(np.isin(points, list(selected))).tolist() if selected else None,
@@ -189,21 +203,60 @@ def _attack_lines(panel: Panel, visible: NDArray[np.bool_]) -> dict[str, Any]:
     return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": line, "hoverinfo": "skip", "showlegend": False}
 
 
-def _anchors(panel: Panel, classes: Collection[int], suffix: str) -> list[dict[str, Any]]:
-    """Each class's name at the middle of its clean source points."""
-    names = arrays.setup(panel.run).classes
-    kind, label = (arrays.get(panel.run, "points", name) for name in ("kind", "label"))
-    shown = classes or range(len(names))
-    middles = {
-        index: np.median(panel.xy[own], 0)
-        for index in (shown if len(shown) <= _MOST_IN_LEGEND else ())
-        if (own := (kind == _SOURCE) & (label == index)).any()
-    }
+def _middle(xy: NDArray[Any]) -> NDArray[Any]:
+    """The point closest to all the others. Unlike a mean, it lies in a cluster even if the points form two."""
+    return np.asarray(xy[np.linalg.norm(xy[:, None] - xy, axis=2).sum(1).argmin()])
+
+
+def _class_names(panel: Panel, shown: NDArray[np.bool_], suffix: str) -> list[dict[str, Any]]:
+    """Each class's name on its clean target points, or on its source points where the target is hidden."""
+    names, kind = arrays.setup(panel.run).classes, arrays.get(panel.run, "points", "kind")
+    named = shown & (kind == (_TARGET if (shown & (kind == _TARGET)).any() else _SOURCE))
+    classes = _classes(panel)
+    present, counts = np.unique(classes[named], return_counts=True)
+    largest = present[np.argsort(-counts, kind="stable")[:_MOST_IN_LEGEND]]
     look = {"showarrow": False, "bgcolor": "rgba(27,36,48,0.72)", "font": {"color": "white"}, "borderpad": 2}
     return [
-        {"x": x, "y": y, "xref": f"x{suffix}", "yref": f"y{suffix}", "text": text.plotly(names[index][:16])} | look
-        for index, (x, y) in middles.items()
+        _at(_middle(panel.xy[named & (classes == index)]), suffix) | {"text": text.plotly(names[index][:16])} | look
+        for index in largest
     ]
+
+
+def _backdoor(panel: Panel, shown: NDArray[np.bool_], suffix: str) -> list[dict[str, Any]]:
+    """An arrow at the triggered images that the model gives the attacker's class, or a line that says few are."""
+    setup = arrays.setup(panel.run)
+    kind, label = (arrays.get(panel.run, "points", name) for name in ("kind", "label"))
+    wanted = tally.wanted(panel.run, label)
+    victims = shown & (kind == _TRIGGERED) & (wanted >= 0)
+    if not victims.any():
+        return []
+    hijacked = victims & (panel.prediction == wanted)
+    one = len(np.unique(wanted[victims])) == 1
+    reading = text.plotly(setup.classes[wanted[victims][0]][:16]) if one else "the attacker wants"
+    words = f"{hijacked.sum() / victims.sum():.0%} read as {reading}"
+    foot = {"xref": f"x{suffix} domain", "yref": f"y{suffix} domain", "y": 0, "yanchor": "bottom", "showarrow": False}
+    if hijacked.sum() < _HERDED * victims.sum():
+        return [foot | {"text": f"No triggered cluster: {words}", "x": 0, "xanchor": "left"}]
+    middle = _middle(panel.xy[hijacked])
+    right = middle[0] > panel.xy[shown, 0].min() + np.ptp(panel.xy[shown, 0]) / 2
+    label = {"text": f"The triggered cluster: {words}", "x": int(right), "xanchor": "right" if right else "left"}
+    low, high = _ranges(panel.xy[shown])
+    x, y = low + (high - low) * (0.25 + 0.5 * right, 0.05)
+    arrow = {"ax": x, "ay": y, "axref": f"x{suffix}", "ayref": f"y{suffix}", "standoff": 8}
+    return [
+        _at(middle, suffix) | arrow | {"text": "", "arrowcolor": style.RED, "arrowwidth": 2, "arrowhead": 2},
+        foot | label | {"bgcolor": style.RED, "font": {"color": "white"}, "borderpad": 3},
+    ]
+
+
+def _ranges(xy: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The corners of a panel that holds these points, with room for a line of text at its foot."""
+    margin = 0.07 * np.ptp(xy, axis=0) + 0.01
+    return xy.min(0) - margin * (1, 2), xy.max(0) + margin
+
+
+def _at(xy: NDArray[Any], suffix: str) -> dict[str, Any]:
+    return {"x": xy[0], "y": xy[1], "xref": f"x{suffix}", "yref": f"y{suffix}"}
 
 
 def _title(panel: Panel, suffix: str) -> dict[str, Any]:
@@ -225,7 +278,7 @@ def _axes(place: int, panels: int, name: str, xy: NDArray[Any]) -> dict[str, Any
     height = (1 + 0.16 / rows) / rows
     down = [max(0, 1 - (row + 1) * height + 0.16 / rows), 1 - row * height]
     look = {"showticklabels": False, "showgrid": False, "zeroline": False, "showline": True, "mirror": True}
-    low, high = xy.min(0) - 0.15, xy.max(0) + 0.15
+    low, high = _ranges(xy)
     return {
         f"{axis}axis{suffix}": look
         | {

@@ -2,14 +2,27 @@
 
 import html
 from collections.abc import Collection
+from dataclasses import replace
 
 import plotly.graph_objects as go
 
-from rda_core.analysis import names, stages, text
-from rda_core.analysis.results import ATTACKED, HEADLINE, budget_words, images_behind, interval, measured
+from rda_core.analysis import arrays, names, stages, text
+from rda_core.analysis.results import (
+    ATTACKED,
+    HEADLINE,
+    budget_words,
+    changes,
+    images_behind,
+    interval,
+    lower_is_better,
+    measured,
+)
+from rda_core.analysis.verdict import Verdict, verdict
 from rda_core.config import Experiment
-from rda_core.plots import style
+from rda_core.plots import audit, style
 from rda_core.store.run import StoredRun
+
+_WORTH_A_MARK = 0.02
 
 
 def stages_html(settings: Experiment, scored: Collection[str] = (), active: str = "") -> str:
@@ -23,30 +36,51 @@ def stages_html(settings: Experiment, scored: Collection[str] = (), active: str 
     return f'<ol class="rda-stages">{"".join(chips)}</ol>'
 
 
+def story(run: StoredRun) -> Verdict:
+    """The verdict on the model and the audit's finding on the source, as one."""
+    told, found = verdict(run), audit.read(run)
+    if found is None:
+        return told
+    finding = audit.finding(run, found)
+    if finding.tone == "bad" and not arrays.setup(run).poison_count:  # Unsuspected poison comes first.
+        return replace(finding, notes=(told.sentence, *told.notes))
+    if finding.tone == "bad":
+        cured = " The model is cured; the source itself is still poisoned." * (told.tone == "good")
+        line = f"The audit, which was not told of the attack, found it in the source.{cured}"
+    else:
+        line = f"The audit of the source: {finding.title[0].lower()}{finding.title[1:]}."
+    return replace(told, notes=(line, *told.notes))
+
+
 def headline_html(run: StoredRun) -> str:
-    """A card for each main metric, with the undefended model, the vote and the final stage."""
+    """A card for each main metric: the final figure, and what each stage did to it."""
+    return f'<div class="rda-cards rda-result">{"".join(_card(run, metric) for metric in HEADLINE)}</div>'
+
+
+def _card(run: StoredRun, metric: str) -> str:
     scores, settings = run.scores, run.settings
-    shown = [stage for stage in scores if stage in ("undefended", "vote", settings.stages[-1])]
-    cards = []
-    for metric in HEADLINE:
-        values = {stage: value for stage in shown if (value := scores[stage].metrics.get(metric)) is not None}
-        if not values:
-            continue
-        last = list(values)[-1]
-        images = images_behind(run, scores[last], metric)
-        low, high = interval(values[last], images)
-        rows = "".join(
-            f"<li><span>{html.escape(stages.title(stage, settings))}</span><b>{text.percent(value)}</b>"
+    values = {stage: value for stage, score in scores.items() if (value := score.metrics.get(metric)) is not None}
+    if not values:
+        return ""
+    last, moved, sign = list(values)[-1], changes(settings, scores, metric), -1 if lower_is_better(metric) else 1
+    images = images_behind(run, scores[last], metric)
+    low, high = interval(values[last], images)
+    rows = []
+    for stage, value in values.items():
+        change = moved.get(stage, 0)
+        mark = f"{'▲' if change > 0 else '▼'}{abs(change) * 100:.0f}" * (abs(change) >= _WORTH_A_MARK)
+        rows.append(
+            f'<li class="{"gain" * (sign * change >= _WORTH_A_MARK)}">'
+            f"<span>{html.escape(stages.title(stage, settings))}</span>"
+            f'<em title="Points gained or lost by this stage">{mark}</em><b>{text.percent(value)}</b>'
             f'<i><i style="width:{value:.1%};background:{style.metric_colour(metric)}"></i></i></li>'
-            for stage, value in values.items()
         )
-        aside = budget_words(settings) if metric in ATTACKED else "low is good" * (metric == "attack_success")
-        cards.append(
-            f'<section title="{html.escape(names.meaning(metric))}"><h4>{names.metric(metric)} <small>{aside}</small>'
-            f"</h4><ul>{rows}</ul>"
-            f"<p>{text.count(images, 'image')}; <span>95% interval {low * 100:.1f}–{high:.1%}</span></p></section>"
-        )
-    return f'<div class="rda-cards">{"".join(cards)}</div>'
+    aside = budget_words(settings) if metric in ATTACKED else "low is good" * lower_is_better(metric)
+    return (
+        f'<section title="{html.escape(names.meaning(metric))}"><h4>{names.metric(metric)} <small>{aside}</small></h4>'
+        f"<p><strong>{text.percent(values[last])}</strong> <span>{text.count(images, 'image')};</span> "
+        f"<span>95% interval {low * 100:.1f}–{high:.1%}</span></p><ul>{''.join(rows)}</ul></section>"
+    )
 
 
 def stage_bars(run: StoredRun) -> go.Figure:

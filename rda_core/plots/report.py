@@ -16,7 +16,6 @@ from plotly.offline import get_plotlyjs
 from rda_core.analysis import arrays, names, results, text
 from rda_core.analysis import grid as grids
 from rda_core.analysis.tables import Table
-from rda_core.analysis.verdict import verdict
 from rda_core.errors import LabError
 from rda_core.evaluation import projections
 from rda_core.planning import reproduce
@@ -89,7 +88,7 @@ def of_run(run: StoredRun) -> Report:
     machine = f"{str(settings.device).upper()} ({settings.precision}, {text.count(setup.cores, 'core')})"
     took = text.duration(outcome.seconds if outcome else 0)
     report = Report(names.run(run), f"Run {run.run_id}, one seed ({settings.seed}): {took} on {machine}.")
-    report.parts.append(f'<div class="wide">{verdict(run).to_html()}{headline.headline_html(run)}</div>')
+    report.parts.append(f'<div class="wide">{headline.story(run).to_html()}{headline.headline_html(run)}</div>')
 
     report.section("Results")
     meanings = " ".join(f"{names.metric(name)}: {names.meaning(name)}" for name in results.measured(run))
@@ -98,8 +97,10 @@ def of_run(run: StoredRun) -> Report:
     report.parts += [f'<p class="wide">{html.escape(note)}</p>' for note in results.stage_notes(run)]
     report.chart(headline.stage_bars(run) if setup.labelled else predictions.balance(run), wide=True)
     if curves.measured(points := run.curve()):
-        report.chart(curves.overview(run, points))
+        report.chart(curves.overview(run, points), wide=True)
     report.chart(curves.against_epsilon(run) or predictions.confidence(run))
+    if (by_epsilon := curves.epsilon_table(run)).rows:
+        report.table("Accuracy under attack", "", by_epsilon, "epsilon", wide=False)
     _images(report, run)
     _votes(report, run)
 
@@ -126,11 +127,11 @@ def _images(report: Report, run: StoredRun) -> None:
 
 
 def _votes(report: Report, run: StoredRun) -> None:
-    if run.scores["vote"].members > 1:
+    if run.scores[vote := results.voting(run)[0]].members > 1:
         report.section("The vote")
-        report.chart(votes.margins(run, "vote"))
+        report.chart(votes.margins(run, vote))
         triggered = arrays.setup(run).attack_class is not None
-        report.chart(votes.poison_against_success(run, "vote") if triggered else votes.block_classes(run, "vote"))
+        report.chart(votes.poison_against_success(run, vote) if triggered else votes.block_classes(run, vote))
     for stage in certificate.certified_stages(run):
         report.chart(certificate.curve(run, stage), wide=True)
 

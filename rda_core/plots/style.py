@@ -1,5 +1,6 @@
 """One colour for each class and one marker for each kind of point, readable on light and on dark."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import plotly.graph_objects as go
@@ -22,6 +23,7 @@ _CLASSES = (
     "#6cc5c9",
 )
 BLUE, GREEN, ORANGE, RED, PURPLE, GREY = "#3f90da", "#009e73", "#e69f00", "#d55e00", "#b069c9", "#8b929e"
+INK = "#1b2430"
 FAINT = "rgba(139,146,158,0.12)"
 
 KIND_COLOURS = frozendict(
@@ -49,7 +51,7 @@ def metric_colour(name: str) -> str:
 
 
 def class_colour(index: int) -> str:
-    """Grey for an unknown class (-1). Past ten classes the colours return, lighter or darker each round."""
+    """A class's colour; grey for −1. Past ten classes the colours return, lighter or darker each round."""
     if index < 0:
         return GREY
     lap, place = divmod(index, len(_CLASSES))
@@ -74,6 +76,43 @@ def figure(title: str, reading: str, *, x: str, y: str, height: int = 360, **lay
         }
     )
     return made.update_layout(**layout) if layout else made
+
+
+def panels(
+    made: go.Figure, titles: Sequence[str], axes: Sequence[dict[str, Any]], *, apart: bool = False, lift: float = 1.0
+) -> list[str]:
+    """Divide a figure into titled panels that share its y axis, and give the names of their x axes.
+
+    Args:
+        made: A figure from `figure`.
+        titles: One for each panel, already escaped.
+        axes: The layout of each panel's x axis.
+        apart: Whether the first panel stands further from the others.
+        lift: The height of the titles, where 1 is the panels' top edge.
+    """
+    gap, more = 0.035, 0.05 * (apart and len(titles) > 1)
+    width, names = (1 - more + gap) / len(titles) - gap, []
+    for place, (title, axis) in enumerate(zip(titles, axes, strict=True)):
+        left, number = place * (width + gap) + more * (place > 0), str(place + 1) if place else ""
+        usual = {"domain": [left, min(1, left + width)], "anchor": "y", "automargin": True, "zeroline": False}
+        made.layout[f"xaxis{number}"] = usual | axis
+        names.append(f"x{number}")
+        where = {"xref": f"x{number} domain", "x": 0.5, "yref": "paper", "y": lift, "yanchor": "bottom"}
+        made.add_annotation(text=f"<b>{title}</b>", showarrow=False, **where)
+    return names
+
+
+def clickable(made: go.Figure, about: Sequence[str], customdata: Sequence[Sequence[int]], **bars: Any) -> None:
+    """Lay invisible bars over a heatmap, whose own clicks report nothing. `about` is their escaped hover text."""
+    made.add_bar(
+        marker={"color": "rgba(0,0,0,0)", "line": {"width": 0}},
+        customdata=customdata,
+        hovertext=about,
+        hoverinfo="text",
+        hoverlabel={"bgcolor": INK, "font": {"color": "white"}},
+        showlegend=False,
+        **bars,
+    )
 
 
 def share_axis() -> dict[str, Any]:

@@ -9,7 +9,7 @@ from plotly.colors import hex_to_rgb
 
 from rda_core.analysis import grid as grids
 from rda_core.analysis import names, text
-from rda_core.analysis.grid import Grid, Place, value_name
+from rda_core.analysis.grid import Grid, Place
 from rda_core.analysis.tables import Cell, Table
 from rda_core.plots import style
 from rda_core.store.sweeps import Sweep
@@ -18,7 +18,6 @@ MAIN = ("clean_accuracy", "poison_accuracy", "attack_success", "robust_accuracy"
 USUAL_LIMIT = 0.1
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "cross", "triangle-down", "star")
 _MOST_LABELLED = 120  # Cells; past that, the figures would overlap.
-_INK = "#1b2430"
 
 
 def title(sweep: Sweep) -> str:
@@ -30,7 +29,7 @@ def fixed_words(sweep: Sweep) -> str:
     main = ("source", "target", "adaptation", "attack", "poison_ratio", "blocks", "refinement", "robust_training")
     values = {name: getattr(sweep.base, name) for name in (*main, "relabel") if name not in sweep.vary}
     return " · ".join(
-        f"{names.setting(name)}: {value_name(name, value)}"
+        f"{names.setting(name)}: {names.value(name, value)}"
         for name, value in values.items()
         if value != "none" and value is not False
     )
@@ -67,7 +66,8 @@ def heat_map(grid: Grid, metric: str, stage: str, limit: float | None = None) ->
         zmin=0,
         zmax=1,
         colorscale=shades,
-        colorbar={"tickformat": ".0%", "thickness": 12, "outlinewidth": 0, "len": 0.8, "y": 0, "yanchor": "bottom"},
+        colorbar={"title": {"text": text.plotly(names.metric(metric)), "side": "right"}}
+        | {"tickformat": ".0%", "thickness": 12, "outlinewidth": 0, "len": 0.8, "y": 0, "yanchor": "bottom"},
         xgap=3,
         ygap=3,
         hoverinfo="skip",
@@ -78,25 +78,20 @@ def heat_map(grid: Grid, metric: str, stage: str, limit: float | None = None) ->
             x=x,
             y=y,
             mode="text",
-            text=[str(figure).replace(" ±", "<br>±") if figure.samples else "…" for figure in figures],
-            textfont={"color": [_INK if figure.samples else style.GREY for figure in figures]},
-            unselected={"textfont": {"color": _INK}},
+            text=[
+                str(figure).replace(" ±", "<br>±").replace(" (", "<br>(") if figure.samples else "…"
+                for figure in figures
+            ],
+            textfont={"color": [style.INK if figure.samples else style.GREY for figure in figures]},
+            unselected={"textfont": {"color": style.INK}},
             hoverinfo="skip",
         )
-    made.add_bar(  # Clicks on a heatmap report nothing, so invisible bars lie over it.
-        x=x,
-        y=[1] * len(x),
-        base=[row - 0.5 for row in y],
-        marker={"color": "rgba(0,0,0,0)", "line": {"width": 0}},
-        customdata=[[index] for index in range(len(x))],
-        hovertext=[_about(grid, place, figure) for place, figure in zip(grid.places, figures, strict=True)],
-        hoverinfo="text",
-        hoverlabel={"bgcolor": _INK, "font": {"color": "white"}},
-    )
+    about = [_about(grid, place, figure) for place, figure in zip(grid.places, figures, strict=True)]
+    style.clickable(made, about, [[at] for at in range(len(x))], x=x, y=[1] * len(x), base=[row - 0.5 for row in y])
     for answer in () if limit is None else grid.enough_blocks(limit, stage):
         if answer.place:
             row, column = divmod(grid.places.index(answer.place), columns)
-            line = {"color": _INK, "width": 3, "dash": "solid" if answer.settled else "dot"}
+            line = {"color": style.INK, "width": 3, "dash": "solid" if answer.settled else "dot"}
             made.add_shape(type="rect", x0=column - 0.44, x1=column + 0.44, y0=row - 0.42, y1=row + 0.42, line=line)
     return made
 
@@ -117,7 +112,7 @@ def curves(grid: Grid, stage: str, limit: float | None = None, also: str | None 
         made = _curve_frame(grid, names.metric(metric), names.metric(metric), limit if metric == MAIN[2] else None)
         made.update_layout(legend_title_text=text.plotly(names.setting(down[0])))
         for value, colour, symbol in zip(values, colours, itertools.cycle(SYMBOLS)):
-            _add_curve(made, grid, (value,), metric, stage, value_name(down[0], value), colour, symbol)
+            _add_curve(made, grid, (value,), metric, stage, names.value(down[0], value), colour, symbol)
         figures.append(made)
     return figures
 
@@ -130,7 +125,7 @@ def table(grid: Grid, stage: str) -> Table:
     for place in grid.places:
         figures = [grid.at(place, name, stage) for name in metrics]
         values = [value for figure in figures for value in (figure.mean, figure.spread)[:parts]]
-        rows.append([*map(value_name, grid.axes, place, strict=False), *values, len(grid.finished.get(place, ()))])
+        rows.append([*map(names.value, grid.axes, place, strict=False), *values, len(grid.finished.get(place, ()))])
     return Table([*map(names.setting, grid.axes), *headers, "Seeds"], rows)
 
 
@@ -150,7 +145,7 @@ def enough_table(grid: Grid, limit: float, stage: str) -> Table:
             figures = [grid.at(answer.place, name, stage).mean for name in ("attack_success", "clean_accuracy")]
         else:
             blocks, figures = "none of these" if answer.settled else "none so far", [None, None]
-        rows.append([*map(value_name, down, answer.others, strict=False), blocks, *figures])
+        rows.append([*map(names.value, down, answer.others, strict=False), blocks, *figures])
     return Table([*map(names.setting, down), "Fewest blocks", "Attack success", "Clean accuracy"], rows)
 
 
@@ -160,7 +155,7 @@ def for_sliders(grid: Grid) -> dict[str, Any]:
     metrics = [name for name in MAIN if any(name in grid.metrics(stage) for stage in stages)] or grid.metrics(stages[0])
     return {
         "axes": [
-            {"name": names.setting(axis), "values": [value_name(axis, value) for value in values]}
+            {"name": names.setting(axis), "values": [names.value(axis, value) for value in values]}
             for axis, values in grid.axes.items()
         ],
         "stages": [grids.stage_title(stage) for stage in stages],
@@ -173,16 +168,21 @@ def for_sliders(grid: Grid) -> dict[str, Any]:
 
 
 def _seed_words(grid: Grid) -> str:
-    return f"The mean ± the standard deviation of {grid.seeds} seeds." if grid.seeds > 1 else "One seed."
+    return f"The mean ± the standard deviation of {_seed_count(grid)}." if grid.seeds > 1 else "One seed."
+
+
+def _seed_count(grid: Grid) -> str:
+    whole = all(len(runs) == grid.seeds for runs in grid.finished.values())
+    return f"{grid.seeds} seeds" if whole else f"the seeds that have finished, of {grid.seeds}"
 
 
 def _about(grid: Grid, place: Place, figure: grids.Figure) -> str:
-    state = f"{figure}, {text.count(len(figure.samples), 'seed')}" if figure.samples else "no result yet"
+    state = str(figure) if figure.samples else "no result yet"
     return f"{text.plotly(grid.words(place))}<br>{state}"
 
 
 def _ticks(grid: Grid, axis: str, at: Sequence[float] | None = None) -> dict[str, Any]:
-    labels = [text.plotly(value_name(axis, value)) for value in grid.axes[axis]]
+    labels = [text.plotly(names.value(axis, value)) for value in grid.axes[axis]]
     return {"tickvals": list(at or range(len(labels))), "ticktext": labels, "showgrid": False, "fixedrange": True}
 
 
@@ -193,7 +193,7 @@ def _positions(grid: Grid) -> Sequence[float]:
 
 def _curve_frame(grid: Grid, heading: str, y: str, limit: float | None) -> go.Figure:
     across, at = list(grid.axes)[-1], _positions(grid)
-    spread = f"Lines are means of {grid.seeds} seeds, and bands are ± one standard deviation."
+    spread = f"Lines are means of {_seed_count(grid)}, and bands are ± one standard deviation."
     made = style.figure(
         heading,
         (spread if grid.seeds > 1 else "One seed, so the spread is unknown.")

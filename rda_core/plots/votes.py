@@ -6,112 +6,130 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from rda_core.analysis import arrays, tally, text
+from rda_core.analysis import arrays, outcomes, tally, text
 from rda_core.plots import style
 from rda_core.store.run import StoredRun
 
 MAP_IMAGES, MAP_ROWS, BAR_BLOCKS = 120, 50, 40
 _MOST_DOTS = 200
 _MOST_IN_LEGEND = 12
-SAMPLES = ("All kinds of image", "Closest votes", "Mistakes")
+_OUTCOME_COLOURS = (style.BLUE, "#b9bfc9", style.RED)
+SAMPLES = frozendict(all="All kinds of image", closest="Closest votes", mistakes="Mistakes")
 
 
-def sample(run: StoredRun, counted: tally.Tally, which: str) -> NDArray[Any]:
-    """The test images for the vote map, by class: a spread over all of them, the closest votes or the mistakes."""
-    labels = arrays.optional(run, "test", "labels")
-    classes = counted.winner if labels is None else labels
-    pool = np.flatnonzero(counted.winner != classes) if which == "Mistakes" else np.arange(len(classes))
-    if which == "Closest votes":
-        pool = np.argsort(counted.margin, kind="stable")[:MAP_IMAGES]
-    pool = pool[np.argsort(classes[pool], kind="stable")]
-    return np.take(pool, _spread(len(pool), MAP_IMAGES))
+def sample(run: StoredRun, stage: str, which: str = "all", including: int | None = None) -> NDArray[Any]:
+    """The vote map's test images, by class: a spread over all, the closest votes or the mistakes, in any version."""
+    tallies = [tally.of(run, stage, triggered=triggered) for triggered in outcomes.versions(run).values()]
+    truth, most = outcomes.Judge.of(run, stage).truth, MAP_IMAGES // len(tallies)
+    pool = np.arange(len(truth))
+    if which == "mistakes":
+        pool = np.flatnonzero(np.any([counted.winner != truth for counted in tallies], 0))
+    elif which == "closest":
+        pool = np.argsort(np.min([counted.margin for counted in tallies], 0), kind="stable")[:most]
+    chosen = pool[np.argsort(truth[pool], kind="stable")][_spread(len(pool), most)]
+    chosen = np.union1d(chosen, pool[pool == including])
+    return np.take(chosen, np.argsort(truth[chosen], kind="stable"))
 
 
 def vote_map(
-    run: StoredRun, stage: str, images: NDArray[Any], *, triggered: bool = False, marked: int | None = None
+    run: StoredRun, stage: str, images: NDArray[Any], *, by_class: bool = False, marked: int | None = None
 ) -> go.Figure:
-    """A column for each of `images`. A column's customdata is (0, its place in `images`)."""
-    counted, names = tally.of(run, stage, triggered=triggered), arrays.setup(run).classes
-    labels, blocks = arrays.optional(run, "test", "labels"), len(counted.votes)
-    votes, each = counted.votes[:, images], blocks <= MAP_ROWS
-    if not each:
-        votes = np.sort(votes, axis=0)[((np.arange(MAP_ROWS) + 0.5) * blocks / MAP_ROWS).astype(int)]
-    strips = {"Vote": counted.winner[images]} | ({} if labels is None else {"True class": labels[images]})
-    rows, thick = len(votes), max(1.0, len(votes) / 10)
+    """A panel for each version of `images`, with a column for each. A column's customdata is (panel, its place)."""
+    setup, judge, versions = arrays.setup(run), outcomes.Judge.of(run, stage), outcomes.versions(run)
+    names, blocks, truth = setup.classes, len(tally.of(run, stage).votes), judge.truth[images]
+    key = dict(zip(judge.words[: 1 + len(versions)], _OUTCOME_COLOURS, strict=False))
+    if by_class:
+        key = {name: style.class_colour(index) for index, name in enumerate(names)}
+    strips, each = ["Vote", *["True class"] * (by_class and setup.labelled)], blocks <= MAP_ROWS
+    rows, thick = min(blocks, MAP_ROWS), max(1.0, min(blocks, MAP_ROWS) / 10)
     edges = [*(thick * (at - len(strips) - 0.25) for at in range(len(strips) + 1)), *range(rows + 1)]
-    ticks = (
-        {f"{at + 1}": at + 0.5 for at in range(0, rows, -(-rows // 8))}
-        if each
-        else {"0%": 0.5, "50%": rows / 2, "100%": rows - 0.5}
-    )
+    ticks = {f"{at + 1}": at + 0.5 for at in range(0, rows, -(-rows // 8))}
+    ticks = ticks if each else {"0%": 0.5, "50%": rows / 2, "100%": rows - 0.5}
     ticks |= {name: -thick * (at + 0.75) for at, name in enumerate(strips)}
     still = {"showgrid": False, "fixedrange": True, "ticks": ""}
-    classes = list(strips.values())[-1]
-    middles = {text.plotly(names[index]): np.flatnonzero(classes == index).mean() for index in np.unique(classes)}
+    middles = {text.plotly(names[index]): np.flatnonzero(truth == index).mean() for index in np.unique(truth)}
+    hijacked = " Hijacked is a vote for the attacker's class." * (len(versions) > 1)
     made = style.figure(
         "Who voted for what",
-        f"Each column is {'a triggered' if triggered else 'an untouched'} test image; colour is the class voted for. "
-        + ("Each row is a block. " if each else f"Height is the share of {blocks:,} votes. ")
-        + "Click a column for its votes.",
-        x=f"{'Predicted' if labels is None else 'True'} class ({len(images):,} of {len(counted.winner):,} test images)",
+        "Each column is a test image. "
+        + ("Each row is a block, under their vote." if each else f"Height is the share of {blocks:,} votes.")
+        + (" Colour is the class voted for." if by_class else hijacked)
+        + " Click a column for its votes.",
+        x="",
         y="Block" if each else "Share of the blocks",
-        height=340,
-        xaxis={"tickvals": list(middles.values()), "ticktext": list(middles), "range": [-0.5, len(images) - 0.5]}
-        | still,
+        height=360,
         yaxis={"tickvals": list(ticks.values()), "ticktext": list(ticks), "range": [rows, edges[0]]} | still,
-        margin={"l": 104, "t": 56},
+        margin={"l": 104 if len(strips) > 1 else 70, "t": 72, "r": 24},
+        legend={"y": 1.16, "itemclick": False, "itemdoubleclick": False},
+        barmode="overlay",
         bargap=0,
     )
-    made.add_heatmap(
-        z=np.vstack([*reversed(strips.values()), np.full(len(images), np.nan), votes]).astype(np.float32),
-        y=edges,
-        colorscale=[[index / (len(names) - 1), style.class_colour(index)] for index in range(len(names))],
-        zmin=0,
-        zmax=len(names) - 1,
-        showscale=False,
-        hoverinfo="skip",
-        xgap=1,
-        ygap=int(each),
-    )
-    made.add_bar(  # Clicks on a heatmap report nothing, so invisible bars lie over it.
-        x=list(range(len(images))),
-        y=[rows - edges[0]] * len(images),
-        base=edges[0],
-        marker={"color": "rgba(0,0,0,0)", "line": {"width": 0}},
-        customdata=[[0, place] for place in range(len(images))],
-        hovertext=[
+    across = still | {"tickvals": list(middles.values()), "ticktext": list(middles), "range": [-0.5, len(images) - 0.5]}
+    title = f"{'True' if setup.labelled else 'Predicted'} class ({len(images):,} of {len(judge.truth):,} images)"
+    axes = style.panels(made, list(versions), [across | {"title": {"text": title}}] * len(versions), lift=1.05)
+    for panel, (axis, triggered) in enumerate(zip(axes, versions.values(), strict=True)):
+        counted = tally.of(run, stage, triggered=triggered)
+        votes, winner = counted.votes[:, images], counted.winner[images]
+        if not by_class:
+            votes, winner = (judge(classes, images, triggered=triggered) for classes in (votes, winner))
+        if not each:
+            votes = np.sort(votes, axis=0)[((np.arange(MAP_ROWS) + 0.5) * blocks / MAP_ROWS).astype(int)]
+        made.add_heatmap(
+            z=np.vstack([*[truth, winner][-len(strips) :], np.full(len(images), np.nan), votes]).astype(np.float32),
+            y=edges,
+            colorscale=[[index / (len(key) - 1), colour] for index, colour in enumerate(key.values())],
+            zmin=0,
+            zmax=len(key) - 1,
+            showscale=False,
+            hoverinfo="skip",
+            xgap=1,
+            ygap=int(each),
+            xaxis=axis,
+        )
+        about = [
             f"Image {at}: {counted.by_image[at].max():,} of {blocks:,} for {text.plotly(names[counted.winner[at]])}"
             for at in images
-        ],
-        hoverinfo="text",
-        hoverlabel={"bgcolor": "#1b2430", "font": {"color": "white"}},
-        showlegend=False,
-    )
-    for index, name in enumerate(names if len(names) <= _MOST_IN_LEGEND else ()):
-        made.add_bar(x=[None], y=[None], name=text.plotly(name), marker_color=style.class_colour(index))
-    for place in np.flatnonzero(images == marked):
-        for sign, y, anchor in (("▼", 1, "bottom"), ("▲", 0, "top")):
-            made.add_annotation(x=place, y=y, yref="paper", yanchor=anchor, text=sign, showarrow=False, borderpad=0)
-    return made.update_layout(barmode="overlay", legend={"y": 1.06, "itemclick": False, "itemdoubleclick": False})
+        ]
+        places = [[panel, place] for place in range(len(images))]
+        style.clickable(
+            made,
+            about,
+            places,
+            x=list(range(len(images))),
+            y=[rows - edges[0]] * len(images),
+            base=edges[0],
+            xaxis=axis,
+        )
+        for place in np.flatnonzero(images == marked):
+            made.add_annotation(
+                x=place, xref=axis, y=1, yref="paper", yanchor="bottom", text="▼", showarrow=False, borderpad=0
+            )
+    for name, colour in key.items() if len(key) <= _MOST_IN_LEGEND else ():
+        made.add_bar(x=[None], y=[None], name=text.plotly(name), marker_color=colour)
+    return made
 
 
 def image_votes(run: StoredRun, stage: str, image: int) -> go.Figure:
-    setup = arrays.setup(run)
-    counts = {"Untouched": tally.of(run, stage).by_image[image]}
-    if setup.attack_class is not None:
-        counts["Triggered"] = tally.of(run, stage, triggered=True).by_image[image]
-    shown = np.sort(np.argsort(-np.sum(list(counts.values()), axis=0), kind="stable")[:_MOST_IN_LEGEND])
+    """One image's votes by class, in each version, in the colours of their outcomes."""
+    classes, judge, versions = arrays.setup(run).classes, outcomes.Judge.of(run, stage), outcomes.versions(run)
+    counts = [tally.of(run, stage, triggered=triggered).by_image[image] for triggered in versions.values()]
+    total = np.sum(counts, axis=0)
+    shown = np.sort(np.argsort(-total, kind="stable")[: np.clip(np.count_nonzero(total), 2, 6)])
     made = style.figure(
         f"The votes on image {image}",
-        "The tallest bar wins, and a tie goes to the class listed first.",
-        x="Class",
+        outcomes.story(run, stage, image),
+        x="",
         y="Blocks",
-        height=230,
-        xaxis={"tickvals": list(range(len(shown))), "ticktext": [text.plotly(setup.classes[at]) for at in shown]},
-        yaxis={"dtick": 1 if counts["Untouched"].sum() <= 8 else None},
+        height=220,
+        yaxis={"dtick": 1 if counts[0].sum() <= 6 else None},
+        margin={"l": 50, "t": 30, "r": 10},
+        showlegend=False,
     )
-    for (name, votes), colour in zip(counts.items(), (style.BLUE, style.RED), strict=False):
-        made.add_bar(y=votes[shown], name=name, marker_color=colour, hovertemplate="%{y:,}")
+    ticks = {"tickvals": list(range(len(shown))), "ticktext": [text.plotly(classes[at]) for at in shown]}
+    axes = style.panels(made, list(versions), [ticks | {"title": {"text": "Class"}}] * len(versions))
+    for axis, votes, triggered in zip(axes, counts, versions.values(), strict=True):
+        colours = [_OUTCOME_COLOURS[outcome] for outcome in judge(shown, image, triggered=triggered)]
+        made.add_bar(y=votes[shown], marker_color=colours, hovertemplate="%{y:,}<extra></extra>", xaxis=axis)
     return made
 
 
@@ -205,26 +223,35 @@ def poison_against_success(run: StoredRun, stage: str) -> go.Figure:
     return made
 
 
-def margins(run: StoredRun, stage: str, *, triggered: bool = False) -> go.Figure:
-    counted, labels = tally.of(run, stage, triggered=triggered), arrays.optional(run, "test", "labels")
-    blocks, margin = len(counted.votes), counted.margin
+def margins(run: StoredRun, stage: str) -> go.Figure:
+    """How many test images were decided by each lead, in each version, in the colours of the vote's outcomes."""
+    judge, versions, blocks = outcomes.Judge.of(run, stage), outcomes.versions(run), len(tally.of(run, stage).votes)
     width = -(-(blocks + 1) // 41)
     made = style.figure(
-        f"Vote margins on {'triggered' if triggered else 'untouched'} images",
-        "On the right the blocks agree. On the left, a few changed votes would change the answer.",
-        x=f"The winner's lead over the runner-up, out of {text.count(blocks, 'vote')}",
+        "Vote margins",
+        "On the right the blocks agree. On the left, a few changed votes would change the answer; 0 is a tie, which "
+        "goes to the earlier class.",
+        x="",
         y="Test images",
-        xaxis={"dtick": 1 if blocks <= 12 else None},
         barmode="stack",
         bargap=0.1,
+        margin={"t": 66},
+        legend={"y": 1.12, "traceorder": "normal"},
     )
-    groups = [("All", margin, style.BLUE)]
-    if labels is not None:
-        right = counted.winner == labels
-        groups = [("Wrong", margin[~right], style.RED), ("Right", margin[right], style.BLUE)]
-    for name, leads, colour in groups:
-        heights = np.bincount(leads // width, minlength=blocks // width + 1)
-        made.add_bar(x=np.arange(len(heights)) * width + (width - 1) / 2, y=heights, name=name, marker_color=colour)
+    across = {
+        "dtick": 1 if blocks <= 12 else None,
+        "title": {"text": f"The winner's lead, of {text.count(blocks, 'vote')}"},
+    }
+    axes = style.panels(made, list(versions), [across] * len(versions))
+    for axis, triggered in zip(axes, versions.values(), strict=True):
+        counted = tally.of(run, stage, triggered=triggered)
+        outcome = judge(counted.winner, triggered=triggered)
+        for index, name in enumerate(judge.words[: 2 + triggered]):
+            heights = np.bincount(counted.margin[outcome == index] // width, minlength=blocks // width + 1)
+            look = {"name": name, "legendgroup": name, "marker_color": _OUTCOME_COLOURS[index], "xaxis": axis}
+            made.add_bar(
+                x=np.arange(len(heights)) * width + (width - 1) / 2, y=heights, showlegend=axis == axes[-1], **look
+            )
     return made
 
 

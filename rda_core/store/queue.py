@@ -22,6 +22,7 @@ from rda_core.store.run import RUN_ID, StoredRun, all_runs, anchored, create, ho
 
 RESUMABLE = ("interrupted", "cancelled", "failed")
 INTERRUPTED = "the training process ended early: it was killed, memory ran out or the computer was turned off"
+OVERRAN = "it overran a student's turn"
 _HOST, _STUDENT, _SWEEP = range(3)
 _NEARLY_DONE = 5.0  # Seconds. A run this close to its end is not asked to give way.
 _STOP_WITHIN = 30.0

@@ -1,7 +1,7 @@
 import pytest
 
 from rda_core import Experiment
-from rda_core.analysis.results import interval
+from rda_core.analysis.results import changes, interval
 from rda_core.analysis.verdict import judge
 from rda_core.store.records import Setup, StageScore
 
@@ -90,3 +90,29 @@ def test_a_collapse_of_adda_shows_beside_the_source_only_figure():
 def test_wilsons_interval():
     assert interval(0.81, 100) == pytest.approx((0.7222, 0.8749), abs=1e-4)
     assert interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
+
+
+def test_each_gain_is_credited_to_the_stage_that_made_it():
+    settings = Experiment(epsilon=0.3, relabel=True, robust_training="target-pgd")
+    scores = {
+        "undefended": stage(0.9, 1.0, robust=0.0),
+        "vote": stage(0.7, 0.6),
+        "relabel": stage(0.99, 0.01),
+        "robust": stage(0.98, 0.01, robust=0.8),
+    }
+    assert changes(settings, scores, "attack_success") == pytest.approx({"vote": -0.4, "relabel": -0.59, "robust": 0})
+    assert changes(settings, scores, "clean_accuracy") == pytest.approx(
+        {"vote": -0.2, "relabel": 0.09, "robust": -0.01}
+    )
+    assert changes(settings, scores, "robust_accuracy") == {"robust": 0.8}
+    setup = Setup.model_construct(classes=list("0123456789"), test_count=2000, poison_count=150)
+    assert judge(settings, setup, scores).sentence.endswith(
+        "by “Vote of 5 blocks” (40 points) and “Relabelled” (59 points), not by “Robust training”."
+    )
+
+
+def test_the_verdict_claims_no_more_than_it_knows():
+    same = stage(0.8, source_only={"clean_accuracy": 0.80004})
+    found = verdict(same, same, poisoned=0, attack="none", blocks=1, adaptation="adda")
+    assert found.notes == ("Source only, the model had 80.0% clean accuracy; ADDA left it there.",)
+    assert "no poison" not in f"{found.title} {found.sentence}".lower()

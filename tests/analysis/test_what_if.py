@@ -6,8 +6,10 @@ import re
 
 import pytest
 
-from rda_core.analysis import grid
+from rda_core.analysis import grid, labels
 from rda_core.cli import main
+from rda_core.config import Experiment
+from rda_core.errors import LabError
 from rda_core.plots import comparison
 from rda_core.plots import sweeps as charts
 from rda_core.store import files, sweeps
@@ -52,9 +54,39 @@ def test_the_map_holds_means_over_seeds_in_order_with_blocks_across(sweep):
     heat, *_, clickable = charts.heat_map(filled, "attack_success", "vote").data
     assert [list(row) for row in heat.z] == [pytest.approx([0.95, 0.1, 0.02]), pytest.approx([1, 0.7, 0.2])]
     [index] = clickable.customdata[4]
-    opened = next(cell for cell in sweep.cells if cell.run_id == filled.run_at(filled.places[index]))
+    opened = next(cell for cell in sweep.cells if cell.run_id == filled.run_ids[filled.places[index]][0])
     assert (clickable.x[4], clickable.base[4]) == (1, 0.5)
     assert opened.values == {"blocks": 5, "poison_ratio": 0.1, "seed": 0}
+
+
+def test_a_half_filled_map_says_which_cells_lack_a_seed(sweep):
+    for cell in sweep.unfinished()[:7]:
+        finish(sweep.prepare(cell), 0.5)
+    made = charts.heat_map(grid.of(sweep), "attack_success", "vote")
+    assert sorted(made.data[1].text) == ["50.0%<br>(1 of 2 seeds)"] * 5 + ["50.0%<br>± 0.0"]
+    assert "the seeds that have finished, of 2" in made.layout.meta["reading"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "values"),
+    [("0,5%, 1%", [0.005, 0.01]), ("0,1; 1,5", ["0.1", "1.5"]), ("1%,3%,10%", [0.01, 0.03, 0.1]), ("1,5", ["1", "5"])],
+)
+def test_a_decimal_comma_is_one_where_something_else_parts_the_values(typed, values):
+    assert parse(typed, numbers=True) == values
+    with pytest.raises(LabError, match="1,5 could be one number or several"):
+        parse("1,5, 10", numbers=True)
+
+
+def test_labels_say_what_sets_runs_apart(home, sweep):
+    budgets = [create(Experiment(budget=budget)) for budget in (0.25, 0.5, 1)]
+    other = create(Experiment(blocks=9))
+    found = labels.of([*budgets, other])
+    assert [label.partition(" · ")[0] for label in found.values()] == [
+        *("budget 0.25", "budget 0.5", "budget 1"),
+        "mnist-5k → uci-digits",
+    ]
+    cells = [sweep.prepare(cell) for cell in sweep.cells[:10]]
+    assert len(set(labels.of(cells).values())) == len({label[3:] for label in comparison.labels(cells)}) == 10
 
 
 def test_the_fewest_blocks_are_provisional_until_smaller_numbers_have_finished(sweep):

@@ -23,7 +23,7 @@ def test_uploads_are_shown_matched_and_handed_to_the_form(serve, page, home, tmp
     expect(page.get_by_text("only the source has auto, frog; only the target has car")).to_be_visible()
     expect(page.locator("figcaption").first).to_have_text(MARKUP)
 
-    page.get_by_label("Names that mean the same class").fill("auto=car")
+    page.get_by_label("Rename classes", exact=True).fill("auto=car")
     page.keyboard.press("Enter")
     expect(page.get_by_text("only the source has frog;")).to_be_visible()
     page.get_by_text("Keep the shared classes only").click()

@@ -4,11 +4,11 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from rda_core.attacks.poison import poisoning
 from rda_core.errors import LabError
-from rda_core.inference import image_edits, inspection
+from rda_core.inference import image_edits, inspection, uploaded
 from rda_core.plots import answers
 
 SHAPE = (1, 28, 28)
@@ -75,9 +75,32 @@ def test_paint_goes_where_the_stroke_does_and_a_drawing_is_centred():
 def test_a_photo_of_ink_on_paper_is_seen_to_be_inverted(stored):
     examples, file = stored.arrays("test")["images"], io.BytesIO()
     Image.fromarray(255 - examples[0, 0]).resize((300, 200)).convert("RGB").save(file, "jpeg")
-    picture = image_edits.uploaded(file.getvalue(), "four.jpg", SHAPE)
+    picture = uploaded.read(file.getvalue(), "four.jpg", SHAPE).resized
     assert image_edits.looks_inverted(picture, examples)
     assert not image_edits.looks_inverted(examples[0], examples)
     assert np.abs(255 - picture.astype(int) - examples[0]).mean() < 8
     with pytest.raises(LabError, match="png cannot be used"):
-        image_edits.uploaded(b"text", "notes.png", SHAPE)
+        uploaded.read(b"text", "notes.png", SHAPE)
+
+
+@pytest.mark.parametrize(
+    ("paper", "ink", "pen"),
+    [("white", "black", 2), ("grey", "#202020", 30), ((255, 255, 255, 0), "white", 12), ("black", "white", 6)],
+)
+def test_an_upload_is_prepared_as_the_same_drawing_is(stored, paper, ink, pen):
+    page, file = Image.new("RGBA", (800, 600), paper), io.BytesIO()
+    ImageDraw.Draw(page).line([(430, 120), (630, 120), (505, 420)], ink, pen)
+    ImageDraw.Draw(page).point((30, 580), ink)
+    page.save(file, "png")
+    upload, examples = uploaded.read(file.getvalue(), "seven.png", SHAPE), stored.arrays("test")["images"]
+    assert not upload.resembles(examples)
+    seen = 255 - upload.redrawn if image_edits.looks_inverted(upload.redrawn, examples) else upload.redrawn
+    drawing = image_edits.drawn([[(0, 0), (100, 0), (37, 150)]], SHAPE)
+    assert np.corrcoef(seen.ravel(), drawing.ravel())[0, 1] > 0.9 and seen.max() > 240 and np.median(seen) == 0
+
+
+def test_an_upload_from_the_target_itself_is_left_as_it_is(stored):
+    examples, file = stored.arrays("test")["images"], io.BytesIO()
+    Image.fromarray(examples[0, 0]).save(file, "png")
+    upload = uploaded.read(file.getvalue(), "own.png", SHAPE)
+    assert upload.resembles(examples) and np.array_equal(upload.resized, examples[0])

@@ -51,6 +51,15 @@ def decode(data: bytes, name: str) -> Picture:
     return decode_on(depth.Scale(), data, name).picture
 
 
+def opacity(data: bytes) -> Picture | None:
+    """The alpha channel of a file that `decode` reads, at the same size; None if its corners are opaque."""
+    if not (file := _opened(data)).has_transparency_data:
+        return None
+    alpha = ImageOps.exif_transpose(file).convert("RGBA").getchannel("A")
+    alpha.thumbnail(_LARGEST_USEFUL)
+    return np.asarray(alpha) if np.median(np.asarray(alpha)[[0, 0, -1, -1], [0, -1, 0, -1]]) < 128 else None
+
+
 def decode_on(scale: depth.Scale, data: bytes, name: str) -> Decoded:
     """A file's picture on a set's scale, and what it says about that scale. Raises Unreadable."""
     try:

@@ -84,7 +84,7 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     return npy.read_array_header_1_0(file) if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0(file)
 
 
-def _contents(path: Path) -> dict[tuple[str, str], _Array]:
+def arrays_in(path: Path) -> dict[tuple[str, str], _Array]:
     """The arrays by role and split: `x_train`, `train_images` and `X_train` are all ("images", "train")."""
     arrays: list[_Array] = []
     found: dict[tuple[str, str], _Array] = {}
@@ -191,7 +191,7 @@ def _labels(found: dict[tuple[str, str], _Array], parts: list[tuple[str, _Array]
 
 def read_npz(path: Path, say: Say) -> Domain:
     """Read the images, labels, class names and groups of an `.npz`, which are found by their arrays' names."""
-    found = _contents(path)
+    found = arrays_in(path)
     parts = [(split, array) for (role, split), array in found.items() if role == "images" and array.shape[:1] != (0,)]
     parts.sort(key=lambda part: part[0] == "test")
     arrays = [array for _, array in parts]

@@ -42,7 +42,7 @@ def require_host(action: str) -> None:
 def problem(run: StoredRun) -> str:
     """What stopped a run. The cause may name the server's files, so students only learn whom to ask."""
     cause = queue.problem(run)
-    return "your teacher can see why" if cause and not is_host() else cause
+    return "your teacher can see why" if cause and not is_host() and not cause.startswith(queue.OVERRAN) else cause
 
 
 def students_link() -> str | None:

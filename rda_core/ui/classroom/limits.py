@@ -8,7 +8,6 @@ from rda_core.errors import LabError
 from rda_core.planning import estimate
 from rda_core.planning.defaults import resolve_defaults
 
-SECONDS = 120.0  # Of the estimate for two ordinary cores, so that the limit does not move with the server's load.
 RUNS_EACH = 2
 RUNS_IN_ALL = 100
 _BLOCKS, _IMAGE_SIZE, _BATCH_SIZES = 40, 32, range(16, 513)
@@ -42,8 +41,8 @@ def check(experiment: Experiment) -> None:
         raise LabError("model: ResNets are too large for students' runs")
     if settings.blocks > _BLOCKS and not catalog.model(settings.model).solver:
         raise LabError(f"blocks: students' runs are limited to {_BLOCKS} networks")
-    if (seconds := sum(estimate.work(settings, pair).values())) > SECONDS:
+    if (seconds := sum(estimate.work(settings, pair).values())) > estimate.STUDENT_SECONDS:
         raise LabError(
             f"This run is too long for a student's turn: about {text.duration(seconds)} of training, where "
-            f"{text.duration(SECONDS)} are allowed. Lower the budget, or switch a stage off."
+            f"{text.duration(estimate.STUDENT_SECONDS)} are allowed. Lower the budget, or switch a stage off."
         )

@@ -10,62 +10,46 @@ from rda_core.data import uploads
 from rda_core.errors import LabError
 from rda_core.store import queue
 from rda_core.ui.classroom import access
-from rda_core.ui.shared import confirm
+from rda_core.ui.experiment import preview
+from rda_core.ui.shared import address, confirm, linked
 
-_LISTED, _PATH, _FILE, _FOLDER = "From the list", "Path", "Upload a file", "Upload a folder"
-_WHOLE = "Everything in it"
+OF_THE_PAIR = ("class_sets", "rename_classes", "kind")  # These mean nothing for another pair.
+_WAYS = frozendict(list="From the list", path="Path", file="Upload a file", folder="Upload a folder")
 
 
 def choose(role: str, default: str) -> str | None:
     """What the `source` or `target` setting would be; None while nothing is given."""
-    offered = access.domains()
-    # Each upload gets new widgets: an old one may send its old value back, if a quick click overtakes the change.
-    count, uploaded = st.session_state.get(f"data-{role}-uploaded", (0, None))
-    key = f"data-{role}-{count}" if count else f"data-{role}"
-    if not count:
-        _recall(key, st.query_params.get(role) or default, default, offered)
-    way: str | None = _LISTED
+    offered, given = access.domains(), address.get(role, default)
+    listed = next((name for name in offered if given == name or _inside(given, name)), None)
+    way = "list"
     if access.is_host():
-        ways = (_LISTED, _PATH, _FILE, _FOLDER)
-        way = st.segmented_control(
-            f"Where the {role} is",
-            ways,
-            key=f"{key}-way",
-            default=_LISTED if count else None,
-            required=True,
-            label_visibility="collapsed",
-            persist_state="session",
-        )
-    if way == _PATH:
-        path = st.text_input(
-            f"Path of the {role}",
-            key=f"{key}-path",
-            placeholder="A folder, a zip or tar, an .npz, or a .csv or .txt image list",
-            persist_state="session",
-        )
-        return path.strip() or None
-    if way != _LISTED:
-        _uploader(role, whole_folder=way == _FOLDER)
+        label, usual = f"Where the {role} is", "list" if listed else "path"
+        way = linked.choice(st.segmented_control, label, f"{role}-way", _WAYS, usual, label_visibility="collapsed")
+    if way == "path":
+        return _typed(role, "" if listed else given)
+    if way != "list":
+        _uploader(role, whole_folder=way == "folder")
         return None
-    name = st.selectbox(
-        role.capitalize(),
-        offered,
-        index=offered.index(uploaded) if uploaded in offered else 0,
-        key=key,
-        format_func=_title,
-        label_visibility="collapsed",
-        persist_state="session",
+    name = listed or default
+    arguments = linked.bound(role, name, resets=OF_THE_PAIR)
+    st.selectbox(role.capitalize(), offered, format_func=_title, label_visibility="collapsed", **arguments)
+    return name if name in catalog.entries("domain") else _within_upload(role, Path(name), given)
+
+
+def _inside(path: str, upload: str) -> bool:
+    return (
+        upload not in catalog.entries("domain") and Path(path).is_relative_to(upload) and ".." not in Path(path).parts
     )
-    return name if name in catalog.entries("domain") else _within_upload(role, Path(name))
 
 
-def _recall(key: str, wanted: str, default: str, offered: list[str]) -> None:
-    """On the first visit, start from the page's address."""
-    if st.session_state.get(key) not in offered:
-        st.session_state[key] = wanted if wanted in offered else default
-    if f"{key}-way" not in st.session_state and access.is_host():
-        st.session_state[f"{key}-way"] = _LISTED if wanted in offered else _PATH
-        st.session_state[f"{key}-path"] = "" if wanted in offered else wanted
+def _typed(role: str, path: str) -> str | None:
+    def trusted(typed: str) -> str | None:
+        preview.trust(typed.strip())
+        return typed.strip() or None
+
+    hint = "A folder, a zip or tar, an .npz, or a .csv or .txt image list"
+    st.text_input(f"Path of the {role}", placeholder=hint, **linked.bound(role, path, trusted, OF_THE_PAIR, "path"))
+    return path or None
 
 
 def _title(name: str) -> str:
@@ -88,10 +72,9 @@ def _uploader(role: str, whole_folder: bool) -> None:
             else:
                 path = uploads.save_file(given.name, given.getbuffer())
         except (LabError, OSError) as error:
-            st.session_state[f"{key}-problem"] = str(error)
+            address.page_memory()[key] = str(error)
         else:
-            count, _ = st.session_state.get(f"data-{role}-uploaded", (0, None))
-            st.session_state[f"data-{role}-uploaded"] = (count + 1, str(path))
+            address.put(**dict.fromkeys((*OF_THE_PAIR, f"{role}-way")) | {role: path})
 
     if whole_folder:
         label = f"The {role}'s folder. For more than a few hundred files, a zip is much quicker."
@@ -100,21 +83,24 @@ def _uploader(role: str, whole_folder: bool) -> None:
         st.file_uploader(
             f"The {role} as a zip, a tar or an .npz. An image list goes inside the zip.", key=key, on_change=keep
         )
-    if problem := st.session_state.pop(f"{key}-problem", None):
+    if problem := address.page_memory().pop(key, None):
         raise LabError(problem)
 
 
-def _within_upload(role: str, path: Path) -> str:
+def _within_upload(role: str, path: Path, given: str) -> str:
     row = st.container(horizontal=True, vertical_alignment="bottom")
     menu = row.container()
     with row:
         note = "Finished runs keep their results, but cannot be trained again."
         deletion = confirm.Deletion("Delete this upload", [_title(str(path))], note, lambda: _delete(path))
         confirm.button(lambda: deletion, key=f"data-{role}-delete")
-    if not (parts := uploads.parts(path)):
-        return str(path)
-    part = menu.selectbox("What to read", [_WHOLE, *parts], key=f"data-{role}-part-{path}", persist_state="session")
-    return str(path if part == _WHOLE else path / part)
+    with uploads.by_their_names():
+        parts = {str(path): "Everything in it"} | {str(path / part): part for part in uploads.parts(path)}
+    chosen = given if given in parts else str(path)
+    if len(parts) > 1:
+        arguments = linked.bound(role, chosen, resets=OF_THE_PAIR, part="part")
+        menu.selectbox("What to read", list(parts), format_func=parts.__getitem__, **arguments)
+    return chosen
 
 
 def _delete(path: Path) -> None:
@@ -123,3 +109,5 @@ def _delete(path: Path) -> None:
     if any(Path(name).is_relative_to(path) for config in waiting for name in (config.source, config.target)):
         raise LabError("A run that has not finished reads this upload. Wait for it, or cancel it.")
     uploads.remove(path)
+    if gone := [role for role in ("source", "target") if _inside(address.get(role), str(path))]:
+        address.put(**dict.fromkeys((*gone, *OF_THE_PAIR)))

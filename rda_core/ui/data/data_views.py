@@ -1,5 +1,6 @@
 """What the Data page shows: one domain as it was read, a pair, and the built-in sets."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,9 +10,10 @@ from rda_core import catalog
 from rda_core.analysis import text
 from rda_core.analysis.tables import Table
 from rda_core.config import Experiment
-from rda_core.data import inventory, load
+from rda_core.data import inventory, load, uploads
 from rda_core.data.domain import Domain, Say
 from rda_core.data.kinds import KINDS
+from rda_core.errors import LabError
 from rda_core.plots.class_counts import class_counts
 from rda_core.ui.classroom import access
 from rda_core.ui.experiment.preview import FEW_PER_CLASS
@@ -60,7 +62,7 @@ def domain(role: str, name: str) -> Domain | None:
             "Download it now", key=f"data-{role}-get", icon=":material/download:"
         ):
             return None
-    with _progress() as say:
+    with _progress() as say, uploads.by_their_names():
         read = load.open_domain(name, say)
     if stock and not stock.ready:
         st.rerun()
@@ -92,11 +94,10 @@ def pair(names: dict[str, str], source: Domain, target: Domain) -> None:
     kinds = {"auto": f"Told from the pixels: {KINDS[target.kind]}"} | {kind: KINDS[kind].capitalize() for kind in KINDS}
     about = Experiment.fields()["kind"].description
     kind = linked.choice(st.selectbox, "Kind of images", "kind", kinds, help=about, width=360)
-    changes = _class_controls(differ=bool(target.classes) and source.classes != target.classes)
+    changes = _class_controls(source, target)
     changes |= {} if kind == "auto" else {"kind": kind}
-    frame.remember(class_sets=changes.get("class_sets"), rename_classes=changes.get("rename_classes"))
     with result, frame.guarded():
-        plan = load.pair_up(Experiment(**names, **changes), source, target)
+        plan = _plan(Experiment(**names, **changes), source, target)
         st.markdown(text.markdown(inventory.pair_summary(plan)))
         for note in plan.notes:
             st.caption(text.markdown(f"{note}."))
@@ -109,20 +110,24 @@ def pair(names: dict[str, str], source: Domain, target: Domain) -> None:
         show.chart(class_counts(inventory.pair_counts(plan)), "class-counts")
 
 
-def _class_controls(differ: bool) -> dict[str, str]:
-    """The settings for differing class sets that are not at their defaults."""
-    if not differ:
+def _plan(experiment: Experiment, source: Domain, target: Domain) -> load.Plan:
+    """Pair the two. A message names this page's controls, where the command line's names settings."""
+    try:
+        return load.pair_up(experiment, source, target)
+    except LabError as error:
+        message = re.sub(r"set class_sets to (\w+)", lambda found: f"choose “{_CLASS_SETS[found[1]]}”", str(error))
+        raise LabError(message.replace("rename_classes", "“Rename classes”")) from None
+
+
+def _class_controls(source: Domain, target: Domain) -> dict[str, str]:
+    """The settings for matching classes that are not at their defaults. They show wherever a message may name them."""
+    if not target.classes or (source.classes == target.classes and not source.aliases and not target.aliases):
         return {}
-    asked = st.query_params.get("class_sets", "equal")
-    st.session_state.setdefault("data-class-sets", asked if asked in _CLASS_SETS else "equal")
-    st.session_state.setdefault("data-renames", st.query_params.get("rename_classes", ""))
     left, right = st.columns(2, gap="large")
-    class_sets = left.radio(
-        "The two class lists differ", list(_CLASS_SETS), format_func=_CLASS_SETS.__getitem__, key="data-class-sets"
-    )
-    renames = right.text_input(
-        "Names that mean the same class", key="data-renames", placeholder="automobile=car, puppy=dog"
-    )
+    class_sets = linked.choice(left.radio, "Class sets", "class_sets", _CLASS_SETS)
+    with right:
+        about = "Names that mean the same class."
+        renames = linked.text("Rename classes", "rename_classes", help=about, placeholder="automobile=car, puppy=dog")
     return ({} if class_sets == "equal" else {"class_sets": class_sets}) | (
         {"rename_classes": renames} if renames else {}
     )

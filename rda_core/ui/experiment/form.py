@@ -1,6 +1,6 @@
 """The Experiment page's controls, made from the fields of `Experiment`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any, get_args
 
@@ -13,8 +13,8 @@ from rda_core.errors import LabError
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
 from rda_core.ui.experiment import preview
-from rda_core.ui.experiment.draft import Draft, preset_values
-from rda_core.ui.shared import frame
+from rda_core.ui.experiment.draft import Draft, address_names, preset_values
+from rda_core.ui.shared import address, linked
 
 _MAIN = ("source", "target", "attack", "refinement", "relabel", "robust_training")
 _RATIOS = (0.0, 0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
@@ -22,36 +22,51 @@ _BLOCKS = (1, 2, 3, 5, 8, 10, 15, 20, 30, 40, 60, 100, 250, 500, 1000, 2500, 500
 _AUTOMATIC = "auto"
 
 
-def current(run: StoredRun | None) -> Draft:
-    """The settings in a link just followed, else those of a run just opened, else those being edited."""
-    state = st.session_state
-    if run and state.get("draft-run") != run.run_id:
-        with suppress(LabError):  # A damaged run has no settings; the page says so.
-            state["draft"] = Draft.of(run.config)
-    state["draft-run"] = run and run.run_id
-    if "preset-menu" not in state:  # The page has just been opened.
-        with frame.guarded():
-            if linked := Draft.from_address(st.query_params):
-                state["draft"] = linked
-    draft: Draft = state.setdefault("draft", Draft())
-    return draft
+def current(run: StoredRun | None, others: Collection[str]) -> Draft:
+    """The settings in the address, apart from the page's `others`; else those of the run on show; else the preset's."""
+    if draft := Draft.from_address(address.view(), others):
+        store(draft, others)
+        return draft
+    with suppress(LabError):  # A damaged run has no settings; the page says so.
+        return Draft.of(run.config) if run else Draft()
+    return Draft()
 
 
-def remember(draft: Draft | None) -> None:
-    """Write the settings into the page's address, or clear them from it."""
-    frame.remember(**dict.fromkeys(("preset", *Experiment.fields())) | (draft.address() if draft else {}))
+def store(draft: Draft, others: Collection[str] | None = None) -> None:
+    """Write the settings into the address. With `others`, every name but those goes first."""
+    old = address_names() if others is None else [name for name in address.view() if name not in others]
+    address.put(**dict.fromkeys(old) | draft.address())
+
+
+def is_sound(draft: Draft) -> bool:
+    """Show what is wrong with single values, each with a way to drop it. True if nothing is."""
+    problems = draft.problems()
+    for name, problem in problems.items():
+        st.error(text.markdown(problem), icon=":material/error:")
+        kept = {other: value for other, value in draft.address().items() if other != name}
+        label = f"Leave out {text.markdown(name[:40])}"
+        st.button(
+            label, key=f"drop-{name}", on_click=address.put, kwargs={"preset": draft.preset} | kept | {name: None}
+        )
+    return not problems
+
+
+def preset_menu(draft: Draft, label: str, start: Callable[[str], Draft] = Draft) -> None:
+    """A menu of the presets. `start` gives the draft with which a newly chosen one begins."""
+    known = presets()
+    st.session_state["preset-menu"] = draft.preset
+    st.selectbox(
+        label,
+        list(known),
+        key="preset-menu",
+        on_change=lambda: store(start(st.session_state["preset-menu"])),
+        help="\n\n".join(f"**{name}**: {about}" for name, about in known.items()),
+    )
 
 
 def main_controls(draft: Draft) -> None:
-    values, known = draft.values, presets()
-    st.session_state["preset-menu"] = draft.preset
-    st.selectbox(
-        "Preset",
-        list(known),
-        key="preset-menu",
-        on_change=lambda: st.session_state.update(draft=Draft(st.session_state["preset-menu"])),
-        help="\n\n".join(f"**{name}**: {about}" for name, about in known.items()),
-    )
+    values = draft.values
+    preset_menu(draft, "Preset")
     with st.grid(2, min_column_width=130):
         for side in ("source", "target"):
             options = list(dict.fromkeys([*access.domains(), values[side]]))
@@ -79,7 +94,8 @@ def other_controls(draft: Draft, settled: Experiment | None) -> None:
     hidden = {*draft.hidden(), *_MAIN}
     groups = {group: [name for name in members if name not in hidden] for group, members in Experiment.groups().items()}
     with folded:
-        st.text_input("Name of the run", key="run-name", max_chars=80, placeholder="Optional")
+        if access.is_host():
+            linked.text("Name of the run", "name", max_chars=80, placeholder="Optional")
         for group, members in groups.items():
             if members:
                 with st.expander(group, key=f"group-{group}", type="compact"), st.grid(2, min_column_width=130):
@@ -100,12 +116,12 @@ def control(draft: Draft, name: str, automatic: object = None, *, disabled: bool
         titles = {choice: catalog.title(name, choice) if name in CATALOG_SETTINGS else choice for choice in options}
         st.selectbox(options=options, format_func=titles.__getitem__, **arguments)
     elif kinds == {bool}:
+        st.session_state[key] = value is True
         st.toggle(**arguments)
-    elif kinds == {int}:
-        st.number_input(value=None, step=1, placeholder=hint, **arguments)
-    elif kinds == {float}:
-        st.session_state[key] = None if value is None else float(value)
-        st.number_input(value=None, step=_step(value or automatic), format="%g", placeholder=hint, **arguments)
+    elif kinds in ({int}, {float}):  # A box for whole numbers would cut 2.5 to 2 without a word.
+        st.session_state[key] = float(value) if isinstance(value, int | float) else None
+        step = 1.0 if kinds == {int} else _step(value or automatic)
+        st.number_input(value=None, step=step, format="%.12g", placeholder=hint, **arguments)
     else:
         st.session_state[key] = "" if value is None else str(value)
         st.text_input(placeholder=hint if optional else None, **arguments)
@@ -113,8 +129,9 @@ def control(draft: Draft, name: str, automatic: object = None, *, disabled: bool
 
 def _slider(draft: Draft, name: str, stops: Sequence[float], *, disabled: bool = False) -> None:
     form = (lambda stop: f"{stop:,}") if name == "blocks" else (lambda stop: f"{stop * 100:.6g}%")
-    options = sorted({*stops, draft.values[name]})
-    st.select_slider(options=options, format_func=form, disabled=disabled, **_bound(draft, name, "main"))
+    arguments, value = _bound(draft, name, "main"), draft.values[name]
+    st.session_state[arguments["key"]] = value = preset_values(draft.preset)[name] if isinstance(value, str) else value
+    st.select_slider(options=sorted({*stops, value}), format_func=form, disabled=disabled, **arguments)
 
 
 def _bound(draft: Draft, name: str, prefix: str) -> dict[str, Any]:
@@ -125,7 +142,8 @@ def _bound(draft: Draft, name: str, prefix: str) -> dict[str, Any]:
     def change() -> None:
         value = st.session_state[key]
         blank = None if spec.default is None else preset_values(draft.preset)[name]
-        draft.set(name, blank if value in (None, "", _AUTOMATIC) else _typed(name, value))
+        draft.set(name, blank if value in (None, "", _AUTOMATIC) else value)
+        store(draft)
         if name in ("source", "target"):
             preview.trust(value)
 
@@ -135,14 +153,6 @@ def _bound(draft: Draft, name: str, prefix: str) -> dict[str, Any]:
     elif name in ("source", "target") and access.is_host():
         about.append("Type a path to use your own images, or upload them on the Data page.")
     return {"label": names.setting(name), "key": key, "on_change": change, "help": "\n\n".join(about)}
-
-
-def _typed(name: str, value: Any) -> Any:
-    """Text as the setting's own type, where it is valid on its own."""
-    try:
-        return getattr(Experiment(**{name: value}), name)
-    except LabError:
-        return value
 
 
 def _domain(name: str) -> str:

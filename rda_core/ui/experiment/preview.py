@@ -15,6 +15,7 @@ from rda_core.planning import estimate
 from rda_core.planning.defaults import resolve_defaults
 from rda_core.training.randomness import stream
 from rda_core.ui.classroom import access
+from rda_core.ui.experiment import devices
 from rda_core.ui.shared import show
 
 FEW_PER_CLASS = 20
@@ -34,6 +35,7 @@ class Plan:
 def plan(experiment: Experiment) -> Plan | None:
     """Read the data and try the attack, so that any problem shows before the launch. None until it may be read."""
     access.check(experiment)
+    devices.check(experiment.device)
     if not (_agreed_to_read(experiment) and _agreed_to_download(experiment)):
         return None
     note = st.empty()

@@ -3,14 +3,13 @@
 import streamlit as st
 
 from rda_core.analysis import arrays, names, results, text
-from rda_core.analysis.verdict import verdict
-from rda_core.plots import audit, headline, predictions
+from rda_core.plots import headline, predictions
 from rda_core.store.run import StoredRun
-from rda_core.ui.shared import frame, show
+from rda_core.ui.shared import frame, linked, show
 
 
 def outcome(run: StoredRun) -> None:
-    st.html(verdict(run).to_html() + headline.headline_html(run))
+    st.html(headline.story(run).to_html() + headline.headline_html(run))
 
 
 def details(run: StoredRun) -> None:
@@ -19,13 +18,11 @@ def details(run: StoredRun) -> None:
         show.chart(headline.stage_bars(run), "stages")
     else:
         show.chart(predictions.balance(run), "class-balance")
-    if found := audit.read(run):
-        st.html(audit.finding(run, found).to_html())
     stage_table(run)
     with st.container(horizontal=True):
         frame.link("features", "See the features")
         frame.link("votes", "See the votes")
-        frame.link("votes", "Find the poison", tab="Poison audit")
+        frame.link("votes", "Find the poison", tab="audit")
         frame.link("inspector", "Attack one image")
         frame.link("what_if", "Vary a setting", view="new", base=run.run_id)
     for note in setup.notes:
@@ -50,7 +47,7 @@ def stage_table(run: StoredRun) -> None:
         sizes += " Only the first and the last stage meet every attack." * (len(run.scores) > 2)
     show.heading("Every figure", sizes)
     with st.container(horizontal=True, vertical_alignment="center"):
-        intervals = setup.labelled and st.toggle("Confidence intervals", key="intervals", bind="query-params")
+        intervals = setup.labelled and linked.switch("Confidence intervals", "intervals")
         if setup.labelled:
             with st.popover("What the figures mean", type="tertiary", icon=":material/help:"):
                 st.markdown(

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from rda_core.analysis import arrays, names, stages, text
+from rda_core.analysis import arrays, labels, stages, text
 from rda_core.config import Experiment
 from rda_core.evaluation import projections
 from rda_core.plots import features
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
+from rda_core.ui.shared import address, linked
 
 _ADVERSARIAL = "adversarial target"
 _RECENT = 50
@@ -27,54 +28,27 @@ class View:
 
 
 def choose(run: StoredRun, mapped: list[str]) -> View:
-    """`mapped` are the stages that have features."""
+    """Draw the controls. `mapped` are the stages that have features; the first is always on show."""
     setup, settings, present = arrays.setup(run), run.settings, features.kinds(run)
-    colourings = [name for name in features.COLOURINGS if setup.labelled or name != "Correctness"]
-    usual = "Poison" if setup.poison_count else "Class"
+    colourings = {name.lower(): name for name in features.COLOURINGS if setup.labelled or name != "Correctness"}
+    stage = mapped[-1]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        stage = st.segmented_control(
-            "Stage beside the undefended model",
-            mapped,
-            default=mapped[-1],
-            required=True,
-            format_func=lambda stage: stages.title(stage, settings),
-            key="stage",
-            bind="query-params",
-            help="Step through the stages: the same images stay on the map, and glide to their new places.",
-        )
-        method = st.segmented_control(
-            "Map",
-            list(projections.METHODS),
-            default="tsne",
-            required=True,
-            format_func=projections.METHODS.__getitem__,
-            key="map",
-            bind="query-params",
-            help="t-SNE and UMAP keep neighbours together but distort distances. PCA is a flat shadow.",
-        )
-        colouring = st.selectbox(
-            "Colour by", colourings, colourings.index(usual), key="colour", bind="query-params", width=150
-        )
+        if later := {name: stages.title(name, settings) for name in mapped[1:]}:
+            about = "Step through the stages: the same images stay on the map, and glide to their new places."
+            label = "Stage beside the undefended model"
+            stage = linked.choice(st.segmented_control, label, "stage", later, stage, help=about)
+        about = "t-SNE and UMAP keep neighbours together but distort distances. PCA is a flat shadow."
+        method = linked.choice(st.segmented_control, "Map", "map", projections.METHODS, help=about)
+        usual = "poison" if setup.poison_count else "class"
+        colouring = colourings[linked.choice(st.selectbox, "Colour by", "colour", colourings, usual, width=150)]
         with st.popover("Points", icon=":material/filter_alt:"):
-            kinds = st.pills(
-                "Kinds of point",
-                present,
-                selection_mode="multi",
-                default=[kind for kind in present if kind != _ADVERSARIAL],
-                key="kinds",
-                bind="query-params",
-            )
-            classes = st.multiselect(
-                "Classes",
-                range(len(setup.classes)),
-                format_func=setup.classes.__getitem__,
-                key="classes",
-                bind="query-params",
-                placeholder="All",
-            )
+            options, shown = {kind: kind for kind in present}, [kind for kind in present if kind != _ADVERSARIAL]
+            kinds = linked.several(st.pills, "Kinds of point", "kinds", options, shown, selection_mode="multi")
+            options = {str(index): name for index, name in enumerate(setup.classes)}
+            classes = linked.several(st.multiselect, "Classes", "classes", options, placeholder="All")
             block, others = _block(run, mapped), _others(run)
-        _ready_made(present, setup.classes, colourings)
-    return View(stage or mapped[-1], method or "tsne", colouring, kinds or present, classes, block, others)
+        _ready_made(present, setup.classes)
+    return View(stage, method, colouring, kinds or present, list(map(int, classes)), block, others)
 
 
 def _block(run: StoredRun, mapped: list[str]) -> int | None:
@@ -82,27 +56,19 @@ def _block(run: StoredRun, mapped: list[str]) -> int | None:
     if voting is None:
         return None
     kept = len(arrays.get(run, f"features-{voting}", "block_predictions"))
-    return st.selectbox(
-        "Block",
-        range(kept),
-        index=None,
-        format_func=lambda block: str(block + 1),
-        key="block",
-        bind="query-params",
-        placeholder="All, side by side" if kept == run.config.blocks else f"The first {kept}, side by side",
-        help="Each block has a feature space of its own, so the map shows one block's or their concatenation.",
-    )
+    every = "All, side by side" if kept == run.config.blocks else f"The first {kept}, side by side"
+    about = "Each block has a feature space of its own, so the map shows one block's or their concatenation."
+    return linked.block("Block", kept, every, help=about)
 
 
 def _others(run: StoredRun) -> list[StoredRun]:
     """Other runs on the same images, whose final models can go beside this one's."""
     groups = Experiment.groups()
     deciding = (*groups["Data"], *groups["Attack"], "seed")
-    linked = st.query_params.get_all("beside")
     alike = {
         other.run_id: other
         for place, other in enumerate(access.runs())
-        if (place < _RECENT or other.run_id in linked)
+        if (place < _RECENT or other.run_id in address.get("beside"))
         and other.run_id != run.run_id
         and other.status == "done"
         and all(getattr(other.config, name) == getattr(run.config, name) for name in deciding)
@@ -110,15 +76,8 @@ def _others(run: StoredRun) -> list[StoredRun]:
     if not alike:
         st.caption("Other runs with the same data, attack and seed can be put beside this one.")
         return []
-    st.session_state["beside-menu"] = chosen = [run_id for run_id in linked if run_id in alike][:3]
-    st.multiselect(
-        "Beside it, other runs' final models",
-        list(alike),
-        format_func=lambda run_id: f"{names.run(alike[run_id])} · {run_id[-6:]}",
-        key="beside-menu",
-        max_selections=3,
-        on_change=lambda: st.query_params.update(beside=st.session_state["beside-menu"]),
-    )
+    label = "Beside it, other runs' final models"
+    chosen = linked.several(st.multiselect, label, "beside", labels.with_ids(alike.values()), max_selections=3)
     fitting = [
         alike[run_id]
         for run_id in chosen
@@ -129,23 +88,20 @@ def _others(run: StoredRun) -> list[StoredRun]:
     return fitting
 
 
-def _ready_made(present: list[str], classes: list[str], colourings: list[str]) -> None:
+def _ready_made(present: list[str], classes: list[str]) -> None:
     three = [classes.index(name) for name in "459"] if set("459") <= set(classes) else list(range(len(classes)))[:3]
     views = {
-        "The backdoor": ("Poison", [kind for kind in present if kind != _ADVERSARIAL], []),
-        "The domain gap": ("Domain", ["source", "target"], []),
-        "Attacked target on its source (CURDA, Figure 3)": ("Domain", ["source", _ADVERSARIAL], []),
-        "Three classes and their anchors (CURDA, Figure 4)": ("Class", ["source", "target", _ADVERSARIAL], three),
+        "The backdoor": ("poison", [kind for kind in present if kind != _ADVERSARIAL], []),
+        "The domain gap": ("domain", ["source", "target"], []),
+        "Attacked target on its source (CURDA, Figure 3)": ("domain", ["source", _ADVERSARIAL], []),
+        "Three classes and their anchors (CURDA, Figure 4)": ("class", ["source", "target", _ADVERSARIAL], three),
     }
-    views = {name: view for name, view in views.items() if set(view[1]) <= set(present) and view[0] in colourings}
+    views = {name: view for name, view in views.items() if set(view[1]) <= set(present)}
     if "triggered target" not in present:
         del views["The backdoor"]
-    st.menu_button(
-        "Views",
-        list(views),
-        key="view",
-        icon=":material/auto_awesome:",
-        on_click=lambda: st.session_state.update(
-            zip(("colour", "kinds", "classes"), views[st.session_state["view"]], strict=True)
-        ),
-    )
+
+    def show_view() -> None:
+        colour, kinds, shown = views[st.session_state["view"]]
+        address.put(colour=colour, kinds=",".join(kinds), classes=",".join(map(str, shown)) or None, points=None)
+
+    st.menu_button("Views", list(views), key="view", icon=":material/auto_awesome:", on_click=show_view)

@@ -6,22 +6,22 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import streamlit as st
 
-from rda_core.analysis import text
+from rda_core.analysis import arrays, text
 from rda_core.plots import features
-from rda_core.ui.shared import frame, show
+from rda_core.ui.shared import address, show
 
 _MOST_SHOWN = 48
 
 
 def encode(points: Collection[int]) -> str:
-    """One bit for each point, so that any selection fits in a link."""
+    """Points as text for a link, at one bit for each."""
     bits = np.zeros(max(points) + 1, bool)
     bits[list(points)] = True
     return base64.urlsafe_b64encode(np.packbits(bits).tobytes()).decode().rstrip("=")
 
 
 def decode(code: str, total: int) -> list[int]:
-    """No points, if the link was mangled."""
+    """The points below `total` that `encode` wrote; none if the link was mangled."""
     try:
         bits = np.unpackbits(np.frombuffer(base64.urlsafe_b64decode(code + "=="), np.uint8))
     except ValueError:
@@ -30,11 +30,15 @@ def decode(code: str, total: int) -> list[int]:
 
 
 def chosen(total: int) -> list[int]:
-    return decode(st.query_params.get("points", ""), total)
+    return decode(address.get("points"), total)
 
 
 def choose(points: Collection[int]) -> None:
-    frame.remember(points=encode(points) if points else None)
+    address.put(points=encode(points) if points else None)
+
+
+def _caption(true: str, read: str) -> str:
+    return f"→ {read}" if true == "?" else f"{true} → {read}" if len(true + read) < 5 else f"{true}\n→ {read}"
 
 
 def gallery(panels: Sequence[features.Panel], points: Sequence[int]) -> None:
@@ -49,7 +53,9 @@ def gallery(panels: Sequence[features.Panel], points: Sequence[int]) -> None:
         show.heading(
             f"{text.count(len(points), 'image')} selected"
             + (f", {len(shown)} shown" if len(shown) < len(points) else ""),
-            "Under each: its true class → what the model reads. A frame marks a mistake.",
+            "Under each: its true class → what the model reads. A frame marks a mistake."
+            if arrays.setup(panels[0].run).labelled
+            else "Under each: what the model reads, after the label of a source image. The target has no labels.",
         )
         st.button("Clear the selection", icon=":material/deselect:", on_click=choose, args=((),))
     with st.grid(2, min_column_width=300):
@@ -60,7 +66,7 @@ def gallery(panels: Sequence[features.Panel], points: Sequence[int]) -> None:
                 show.heading(panel.title, f"{sum(known):,} of {len(known):,} right" if known else "")
                 show.gallery(
                     panel.images[shown],
-                    [f"{true} → {read}" if len(true + read) < 5 else f"{true}\n→ {read}" for _, true, read in about],
+                    [_caption(true, read) for _, true, read in about],
                     side=56,
                     marked=[true not in (read, "?") for _, true, read in about],
                 )

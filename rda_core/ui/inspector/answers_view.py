@@ -11,7 +11,7 @@ from rda_core.plots import answers
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
 from rda_core.ui.inspector import image_editor
-from rda_core.ui.shared import frame, linked
+from rda_core.ui.shared import address, linked
 lazy from rda_core.inference import inspection
 
 _STUDENTS_BYTES = 100 * 2**20  # A larger model takes seconds for each answer, which a whole class would queue for.
@@ -44,17 +44,15 @@ def _attack(run: StoredRun) -> tuple[str, float]:
     scored = (settings.epsilon_l2 if attack == "pgd-l2" else settings.epsilon) or 0.0
     most = 3 * (scored or 0.1) if attack == "pgd-l2" else min(1.0, 3 * (scored or 0.1))
     epsilon = scored
-    with suppress(KeyError, ValueError):
-        epsilon = min(most, max(0.0, float(st.query_params["epsilon"])))
-    st.session_state["epsilon-slider"] = epsilon
+    with suppress(ValueError):
+        epsilon = min(round(most, 6), max(0.0, float(address.get("epsilon"))))
     place.slider(
         "ε, the attacker's budget",
         0.0,
         round(most, 6),
         step=round(most / 60, 6),
         format="%.3f",
-        key="epsilon-slider",
-        on_change=lambda: frame.remember(epsilon=f"{st.session_state['epsilon-slider']:.5g}"),
+        **linked.bound("epsilon", epsilon, "{:.5g}".format),
         help="The length of the change."
         if attack == "pgd-l2"
         else "The most that a pixel may change; 1 is black to white.",

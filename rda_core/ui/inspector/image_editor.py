@@ -9,11 +9,11 @@ import streamlit as st
 from rda_core.analysis import arrays, text
 from rda_core.attacks.poison import poisoning
 from rda_core.errors import LabError
-from rda_core.inference import image_edits
+from rda_core.inference import image_edits, uploaded
 from rda_core.plots import images
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import gate
-from rda_core.ui.shared import assets, frame, linked
+from rda_core.ui.shared import address, assets, linked, show
 
 _EDITS = ("at", "paint", "ink")
 _OFFERED = 10
@@ -28,7 +28,7 @@ class Subject:
 
 def subject(run: StoredRun) -> Subject | None:
     """None until there is something to look at."""
-    shape, query = arrays.setup(run).shape, st.query_params
+    shape, query = arrays.setup(run).shape, address.view()
     sources = {"test": "Test image", "upload": "Upload", "draw": "Draw"}
     source = linked.choice(
         st.segmented_control, "Image", "from", sources, label_visibility="collapsed", width="stretch"
@@ -41,6 +41,7 @@ def subject(run: StoredRun) -> Subject | None:
         clean = _upload(run)
     else:
         clean = image_edits.drawn(ink := image_edits.strokes(query.get("ink", "")), shape)
+        clean = 255 - clean if image_edits.looks_inverted(clean, arrays.get(run, "test", "images")) else clean
     if clean is None:
         return None
 
@@ -69,7 +70,7 @@ def _test_image(run: StoredRun) -> tuple[image_edits.Picture, int | None, dict[s
         st.button(
             "Random",
             icon=":material/casino:",
-            on_click=lambda: frame.remember(image=np.random.default_rng().choice(order)),
+            on_click=lambda: address.put(image=np.random.default_rng().choice(order)),
         )
     thumbnails = [{"index": int(at), "uri": images.data_uri(pictures[at])} for at in offered]
     return pictures[index], None if labels is None else int(labels[index]), {"thumbnails": thumbnails}
@@ -79,19 +80,27 @@ def _upload(run: StoredRun) -> image_edits.Picture | None:
     file = st.file_uploader("An image", max_upload_size=gate.STUDENT_UPLOAD_MEGABYTES, label_visibility="collapsed")
     if file is None:
         return None
+    shape, examples = arrays.setup(run).shape, arrays.get(run, "test", "images")
     try:
-        picture = _decoded(file.getvalue(), file.name, arrays.setup(run).shape)
+        upload = _read(file.getvalue(), file.name, shape)
     except LabError as error:
         st.error(text.markdown(error), icon=":material/error:")
         return None
-    inverted = image_edits.looks_inverted(picture, arrays.get(run, "test", "images"))
+    symbols = (run.settings.kind or ("grey" if shape[0] == 1 else "photo")) != "photo"
+    picture = upload.resized
+    if symbols and upload.redrawn is not None:
+        about = "Finds the ink, and gives it the size, place and pen of a drawing. Off, the file is only resized."
+        if st.toggle("Prepare as a drawing", not upload.resembles(examples), key=f"redraw-{file.file_id}", help=about):
+            picture = upload.redrawn
+    inverted = symbols and image_edits.looks_inverted(picture, examples)
     about = "Switched on by itself when the image's background is the opposite of the test images'."
-    return (
-        255 - picture if st.toggle("Swap light and dark", inverted, key=f"swap-{file.file_id}", help=about) else picture
-    )
+    if st.toggle("Swap light and dark", inverted, key=f"swap-{file.file_id}", help=about):
+        picture = 255 - picture
+    show.gallery(np.stack([upload.resized, picture]), ["your file", "the model sees"], side=88)
+    return picture
 
 
-_decoded = st.cache_data(max_entries=64, show_spinner=False)(image_edits.uploaded)
+_read = st.cache_data(max_entries=64, show_spinner=False)(uploaded.read)
 
 
 def _with_trigger(run: StoredRun, image: image_edits.Picture) -> tuple[image_edits.Picture, list[int] | None]:
@@ -101,21 +110,21 @@ def _with_trigger(run: StoredRun, image: image_edits.Picture) -> tuple[image_edi
         st.caption("This run has no trigger. You can still paint on the image.")
         return image, None
     wanted = text.markdown(setup.classes[setup.attack_class])
-    if not st.toggle(f"Trigger (the attacker wants {wanted})", True, key="trigger", bind="query-params"):
+    if not linked.switch(f"Trigger (the attacker wants {wanted})", "trigger", True):
         return image, None
     if (patch := image_edits.Patch.of(settings, setup.shape)) is None:
         return poisoning.apply_trigger(settings, image[None])[0], None
-    corner = patch.place(st.query_params.get("at", ""), setup.shape)
+    corner = patch.place(address.get("at"), setup.shape)
     return patch.stamp(image, corner), [*corner, *patch.opaque.shape[::-1]]
 
 
 def _canvas(picture: image_edits.Picture, data: dict[str, Any]) -> None:
     def edited() -> None:
         edits = st.session_state["image_editor"].get("edits") or {}
-        frame.remember(**{name: str(edits.get(name) or "")[: image_edits.MOST_CHARACTERS] or None for name in _EDITS})
+        address.put(**{name: str(edits.get(name) or "")[: image_edits.MOST_CHARACTERS] or None for name in _EDITS})
 
     def picked() -> None:
-        frame.remember(image=st.session_state["image_editor"].get("pick"))
+        address.put(image=st.session_state["image_editor"].get("pick"))
 
     side = picture.shape[-1]
     data |= {
@@ -124,6 +133,6 @@ def _canvas(picture: image_edits.Picture, data: dict[str, Any]) -> None:
         "pen": image_edits.PEN,
         "brush": image_edits.brush(side) / side,
     }
-    data |= {"edits": {name: st.query_params.get(name, "") for name in _EDITS}, "most": image_edits.MOST_CHARACTERS}
+    data |= {"edits": {name: address.get(name) for name in _EDITS}, "most": image_edits.MOST_CHARACTERS}
     image_editor = st.components.v2.component("image_editor", js=assets.read("image_editor.js"), isolate_styles=False)
     image_editor(key="image_editor", data=data, on_edits_change=edited, on_pick_change=picked)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import streamlit as st
 
-from rda_core.analysis import arrays, stages, tally, text
+from rda_core.analysis import arrays, stages, text
 from rda_core.analysis.grid import Grid
 from rda_core.data.builtin import toy
 from rda_core.errors import LabError
@@ -17,9 +17,9 @@ from rda_core.plots import certificate, features, style, teaching, votes
 from rda_core.plots.teaching import Model
 from rda_core.store.records import POINT_KINDS
 from rda_core.store.run import StoredRun
-from rda_core.ui.shared import frame, linked, show, sliders
+from rda_core.ui.shared import address, frame, linked, show, sliders
 
-CONTROLS = ("outliers", "outlier", "groups", "draw", "each", "plain", "at")  # Their names in the address.
+CONTROLS = ("outliers", "outlier", "groups", "draw", "each", "at")  # Their names in the address.
 _IMAGES = 8
 
 
@@ -122,7 +122,7 @@ def _sliders(models: Sequence[Model], figure: Figure, key: str) -> None:
 
 def _boundaries(models: Sequence[Model], kinds: Sequence[str], key: str) -> None:
     with st.grid(min(2, len(models)), min_column_width=280):
-        each = st.query_params.get("each") == "1"
+        each = address.get("each") == "1"
         for place, model in enumerate(models):
             show.chart(teaching.boundaries(model, kinds, blocks=each), f"{key}-{place}")
     if any(model.run.scores[model.stage].members > 1 for model in models):
@@ -141,9 +141,7 @@ def _features(models: Sequence[Model], kinds: Sequence[str], key: str) -> None:
 
 
 def _votes(model: Model, key: str) -> None:
-    triggered = arrays.setup(model.run).attack_class is not None and not linked.switch("Take the trigger off", "plain")
-    shown = votes.sample(model.run, tally.of(model.run, model.stage), votes.SAMPLES[0])
-    figure = votes.vote_map(model.run, model.stage, shown, triggered=triggered)
+    figure = votes.vote_map(model.run, model.stage, votes.sample(model.run, model.stage))
     title, reading = style.caption(figure)
     show.heading(title, reading.partition(" Click")[0])
     show.chart(figure, key, titled=False)
@@ -156,8 +154,8 @@ def _median_of_means(key: str, revealed: bool) -> None:
             outliers = linked.number(st.slider, "Outliers", "outliers", 0, 40, usual.outliers)
             outlier = linked.number(st.slider, "Their value", "outlier", 20, 1000, usual.outlier, step=10)
             blocks = linked.number(st.slider, "Blocks", "groups", 1, 41, usual.blocks)
-            seed = frame.recalled_index("draw", 10**6) or 0
-            st.button("New readings", icon=":material/casino:", on_click=frame.remember, kwargs={"draw": seed + 1})
+            seed = address.index("draw", 10**6) or 0
+            st.button("New readings", icon=":material/casino:", on_click=address.put, kwargs={"draw": seed + 1})
         sample = Sample(outliers, outlier, blocks, seed)
     show.chart(teaching.median_of_means(sample, estimates=revealed), key)
     if revealed:

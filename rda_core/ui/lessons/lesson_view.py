@@ -9,15 +9,15 @@ from rda_core.lessons import facts, formulas
 from rda_core.lessons.lesson import Lesson, Step
 from rda_core.store.run import StoredRun
 from rda_core.ui.lessons import lesson_figures
-from rda_core.ui.shared import frame
+from rda_core.ui.shared import address, frame, linked
 
 STATE = ("guess", "revealed", *lesson_figures.CONTROLS)  # What the address holds of one step.
 
 
 def step(lesson: Lesson, current: Step, runs: Mapping[str, StoredRun], key: str) -> None:
     lookup = partial(facts.number, runs=runs)
-    revealed = st.query_params.get("revealed") == "1"
-    guess = frame.recalled_index("guess", len(current.answers))
+    revealed = address.get("revealed") == "1"
+    guess = address.index("guess", len(current.answers))
 
     def words(template: str) -> str:
         return formulas.fill(template, lookup).replace("![", "!\\[")  # A picture would be fetched by every student.
@@ -37,7 +37,7 @@ def step(lesson: Lesson, current: Step, runs: Mapping[str, StoredRun], key: str)
                 "Back to the question",
                 icon=":material/undo:",
                 type="tertiary",
-                on_click=frame.remember,
+                on_click=address.put,
                 kwargs=dict.fromkeys(STATE),
             )
         else:
@@ -49,21 +49,19 @@ def step(lesson: Lesson, current: Step, runs: Mapping[str, StoredRun], key: str)
 
 
 def _ask(question: str, choices: list[str], guess: int | None, key: str) -> None:
-    st.session_state[key := f"guess-{key}"] = guess
     st.radio(
         f"**{question}**",
         range(len(choices)),
         index=None,
         format_func=choices.__getitem__,
-        key=key,
-        on_change=lambda: frame.remember(guess=st.session_state[key]),
+        **linked.bound("guess", guess, part=key),
     )
     st.button(
         "Predict first" if guess is None else "Reveal the result",
         type="primary",
         icon=":material/visibility:",
         disabled=guess is None,
-        on_click=frame.remember,
+        on_click=address.put,
         kwargs={"revealed": 1},
     )
 

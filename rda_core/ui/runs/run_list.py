@@ -7,30 +7,36 @@ from pathlib import Path
 
 import streamlit as st
 
-from rda_core.analysis import names, results, text
+from rda_core.analysis import labels, names, results, text
 from rda_core.analysis.tables import Cell, Table
 from rda_core.errors import LabError
 from rda_core.store import queue
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
-from rda_core.ui.shared import address, assets, confirm, monitor, picker, show, takeaway
+from rda_core.ui.shared import address, confirm, monitor, picker, show, takeaway
 
 _FIGURES = [names.metric(metric) for metric in results.HEADLINE]
 COLUMNS = ("Experiment", "Status", *_FIGURES, "Test images", "Seed", "Asked for", "Run")
 
 
-def row(run: StoredRun) -> tuple[Cell, ...]:
+def rows(runs: Sequence[StoredRun]) -> list[tuple[Cell, ...]]:
+    """The cells of COLUMNS for each run."""
+    titles = labels.of(runs)
+    return [(titles[run.run_id], *_cells(run)) for run in runs]
+
+
+def _cells(run: StoredRun) -> tuple[Cell, ...]:
     try:
         if (run.folder / "outcome.json").exists():
             return _ended_row(run.folder, run.folder.stat().st_mtime_ns)
         return _row(run)
     except LabError, OSError:
-        return (names.run(run), "damaged", *[None] * (len(COLUMNS) - 3), run.run_id)
+        return ("damaged", *[None] * (len(COLUMNS) - 3), run.run_id)
 
 
 @lru_cache(maxsize=20_000)
 def _ended_row(folder: Path, _version: int) -> tuple[Cell, ...]:
-    """Files enter and leave a run by renaming, which changes the folder's time."""
+    """The cells of a run that has ended, kept until its folder changes."""
     return _row(StoredRun(folder.name))
 
 
@@ -39,7 +45,6 @@ def _row(run: StoredRun) -> tuple[Cell, ...]:
     figures = (metrics.get(metric) for metric in results.HEADLINE)
     asked = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.request.created))
     return (
-        names.run(run),
         run.status,
         *figures,
         setup.test_count if setup else None,
@@ -87,7 +92,7 @@ def actions(runs: Sequence[StoredRun]) -> None:
     stopped = [run for run, status in steerable if status in queue.RESUMABLE]
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Open", type="primary", icon=":material/open_in_new:", disabled=len(runs) != 1):
-            st.switch_page(assets.page("experiment"), query_params={"run": runs[0].run_id})
+            address.open_page("experiment", run=runs[0].run_id)
         for label, icon, action, among in (
             ("Cancel", "stop_circle", access.cancel, live),
             ("Resume", "resume", access.resume, stopped),
@@ -98,7 +103,7 @@ def actions(runs: Sequence[StoredRun]) -> None:
                 st.rerun()
         if st.button("Compare", icon=":material/compare_arrows:", disabled=len(runs) < 2):
             compared = ",".join(run.run_id for run in runs)
-            st.switch_page(assets.page("what_if"), query_params={"view": "compare", "runs": compared})
+            address.open_page("what_if", view="compare", runs=compared)
         if access.is_host():
             confirm.button(lambda: _deletion(runs), key="delete-runs", disabled=not runs)
         chosen = f"Run {text.markdown(runs[0].run_id)}" if len(runs) == 1 else text.count(len(runs), "run")
@@ -114,14 +119,16 @@ def details(run: StoredRun) -> None:
 
 
 def _deletion(runs: Sequence[StoredRun]) -> confirm.Deletion:
+    ids = {run.run_id for run in runs}
+
     def delete() -> None:
         for run in runs:
             access.delete(run)
-        picker.forget({run.run_id for run in runs})
+        picker.forget(ids)
 
     return confirm.Deletion(
         f"Delete {text.count(len(runs), 'run')}",
-        [f"{names.run(run)} ({run.run_id})" for run in runs],
+        [f"{label} ({run_id})" for run_id, label in labels.of(access.runs()).items() if run_id in ids],
         "A run that is training is stopped first. No other run is harmed.",
         delete,
     )

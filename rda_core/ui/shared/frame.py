@@ -8,7 +8,7 @@ import streamlit as st
 
 from rda_core.analysis import text
 from rda_core.errors import LabError
-from rda_core.ui.shared import address, assets, confirm
+from rda_core.ui.shared import address, assets, confirm, linked
 
 
 def begin() -> None:
@@ -17,43 +17,32 @@ def begin() -> None:
     logo = str(assets.ROOT / "assets" / "logo.svg")
     st.set_page_config(page_icon=logo, layout="wide")
     st.logo(str(assets.ROOT / "assets" / "wordmark.svg"), size="large")
-    st.session_state.setdefault("projector-on", st.query_params.get("projector") == "1")
-    remember(projector="1" if projector() else None)
     st.html(f"<style>{assets.read('style.css')}{assets.read('projector.css') if projector() else ''}</style>")
+    with st.container(key="unseen"):
+        st.components.v2.component("history", js=assets.read("history.js"))(key="history")
     confirm.show_pending()
 
 
 def projector() -> bool:
-    return bool(st.session_state.get("projector-on"))
+    return address.get("projector") == "1"
 
 
-def header(title: str, lead: str) -> Any:
-    """The page's title and what it is for. Returns the row, for more controls at its right end."""
+def header(title: str, lead: str, *, essential: bool = False) -> Any:
+    """The page's title over a line of HTML, which the projector shows only if it is `essential`.
+
+    Returns the row, for more controls at its right end.
+    """
     with st.container(horizontal=True, vertical_alignment="center", key="header"):
-        st.html(f'<div class="rda-title"><h1>{title}</h1><p>{lead}</p></div>')
+        st.html(f'<div class="rda-title"><h1>{title}</h1><p class="{"essential" * essential}">{lead}</p></div>')
         controls = st.container(horizontal=True, vertical_alignment="center", width="content")
-        st.toggle("Projector", key="projector-on", persist_state="session", help="Large type and thick lines.")
+        linked.switch("Projector", "projector", help="Large type and thick lines.")
     return controls
 
 
-def remember(**values: object) -> None:
-    """Put values in the page's address, or with None take them out. Simple widgets use `bind="query-params"`."""
-    for name, value in values.items():
-        if value is None:
-            st.query_params.pop(name, None)
-        elif st.query_params.get(name) != str(value):
-            st.query_params[name] = str(value)
-
-
-def recalled_index(name: str, limit: int) -> int | None:
-    """A number below `limit` from the page's address; None if it is absent or anything else."""
-    value = st.query_params.get(name, "")
-    return int(value) if value.isdecimal() and len(value) < 10 and int(value) < limit else None
-
-
-def link(page: str, label: str, icon: str | None = None, **query: str) -> None:
-    """A link to another page, by its file's name. The run being looked at follows by itself."""
-    st.page_link(assets.page(page), label=label, icon=icon or ":material/arrow_forward:", query_params=query)
+def link(page: str, label: str, icon: str | None = None, **values: str) -> None:
+    """A link to another page, by its file's name. It names the run on show, so that it also works in a new tab."""
+    run = {"run": address.get("run")} if "run" in address.view() else {}
+    st.page_link(assets.page(page), label=label, icon=icon or ":material/arrow_forward:", query_params=run | values)
 
 
 @contextmanager

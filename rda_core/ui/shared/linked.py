@@ -1,15 +1,46 @@
-"""Widgets whose value lives in the page's address, for choices whose options change with what is being shown."""
+"""Widgets that show a value of the page's address, and change it. Links hold stable names, never titles."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
 
-from rda_core.ui.shared import assets, frame
+from rda_core.ui.shared import address
+
+type Widget = Callable[..., Any]
+
+
+def bound(
+    name: str,
+    shown: Any,
+    written: Callable[[Any], object] = lambda value: value,
+    resets: Sequence[str] = (),
+    part: str = "",
+) -> dict[str, Any]:
+    """The arguments that make any widget show `shown`, and put its `written` value in the address as `name`.
+
+    A change also takes out the values that `resets` names. `part` tells apart several widgets for one name.
+    """
+    st.session_state[key := f"linked-{name}{part}"] = shown
+    return {
+        "key": key,
+        "on_change": lambda: address.put(**dict.fromkeys(resets) | {name: written(st.session_state[key])}),
+    }
+
+
+def _named(value: str, options: Mapping[str, str]) -> str | None:
+    """The option that a link means. Someone who types a link may well type the title that they see."""
+    titled = (name for name, title in options.items() if value.casefold() in (name.casefold(), title.casefold()))
+    return value if value in options else next(titled, None)
+
+
+def _chosen(name: str, options: Mapping[str, str], usual: str | None) -> str:
+    found = (_named(value, options) for value in (address.view().get(name), usual) if value is not None)
+    return next((value for value in found if value is not None), next(iter(options)))
 
 
 def choice(
-    widget: Callable[..., Any],
+    widget: Widget,
     label: str,
     name: str,
     options: Mapping[str, str],
@@ -18,65 +49,54 @@ def choice(
     resets: Sequence[str] = (),
     **arguments: Any,
 ) -> str:
-    """One of `options`, which maps what the address holds to what is shown. A change clears the names in `resets`."""
-    value = st.query_params.get(name, "")
-    if value not in options:
-        value = usual if usual is not None and usual in options else next(iter(options))
-    st.session_state[key := f"choice-{name}"] = value
-    if widget.__name__ != "selectbox":  # Buttons could otherwise all be switched off.
+    """One of `options`, which maps what the address holds to what is shown. The option "" leaves the address empty."""
+    value = _chosen(name, options, usual)
+    if widget.__name__ not in ("selectbox", "radio"):  # Buttons could otherwise all be switched off.
         arguments["required"] = True
-    widget(
-        label,
-        list(options),
-        format_func=options.__getitem__,
-        key=key,
-        on_change=lambda: frame.remember(**dict.fromkeys(resets) | {name: st.session_state[key]}),
-        **arguments,
-    )
+    arguments |= bound(name, value, lambda chosen: chosen or None, resets)
+    widget(label, list(options), format_func=lambda option: options.get(option, option), **arguments)
     return value
 
 
 def several(
-    widget: Callable[..., Any],
-    label: str,
-    name: str,
-    options: Mapping[str, str],
-    usual: Sequence[str],
-    **arguments: Any,
+    widget: Widget, label: str, name: str, options: Mapping[str, str], usual: Sequence[str] = (), **arguments: Any
 ) -> list[str]:
     """Any number of `options`, joined by commas in the address."""
-    wanted = st.query_params[name].split(",") if name in st.query_params else usual
-    values = [value for value in dict.fromkeys(wanted) if value in options][: arguments.get("max_selections")]
-    st.session_state[key := f"choice-{name}"] = values
-    widget(
-        label,
-        list(options),
-        format_func=options.__getitem__,
-        key=key,
-        on_change=lambda: frame.remember(**{name: ",".join(st.session_state[key])}),
-        **arguments,
-    )
+    wanted = address.get(name).split(",") if name in address.view() else usual
+    known = dict.fromkeys(filter(None, (_named(value, options) for value in wanted)))
+    values = list(known)[: arguments.get("max_selections")]
+    widget(label, list(options), format_func=options.__getitem__, **bound(name, values, ",".join), **arguments)
     return values
 
 
-def number(widget: Callable[..., Any], label: str, name: str, low: int, high: int, usual: int, **arguments: Any) -> int:
-    recalled = frame.recalled_index(name, high + 1)
-    st.session_state[key := f"number-{name}"] = value = usual if recalled is None or recalled < low else recalled
-    widget(label, low, high, key=key, on_change=lambda: frame.remember(**{name: st.session_state[key]}), **arguments)
+def block(label: str, count: int, none: str, **arguments: Any) -> int | None:
+    """The index of one of `count` blocks, which links and menus count from 1; None for the option `none`."""
+    options = {"": none} | {str(number): str(number) for number in range(1, count + 1)}
+    chosen = choice(st.selectbox, label, "block", options, **arguments)
+    return int(chosen) - 1 if chosen else None
+
+
+def number(widget: Widget, label: str, name: str, low: int, high: int, usual: int, **arguments: Any) -> int:
+    given = address.index(name, high + 1)
+    value = usual if given is None or given < low else given
+    widget(label, low, high, **bound(name, value), **arguments)
     return value
 
 
-def switch(label: str, name: str) -> bool:
-    """Off unless the address says otherwise."""
-    st.session_state[key := f"switch-{name}"] = value = st.query_params.get(name) == "1"
-    st.toggle(label, key=key, on_change=lambda: frame.remember(**{name: 1 if st.session_state[key] else None}))
+def switch(label: str, name: str, usual: bool = False, **arguments: Any) -> bool:
+    value = {"1": True, "true": True, "0": False, "false": False}.get(address.get(name).lower(), usual)
+    st.toggle(label, **bound(name, value, lambda on: None if on == usual else int(on)), **arguments)
     return value
 
 
-def go(**query: object) -> None:
-    """Show another view of this page: the address keeps nothing of the old one but projector mode."""
-    frame.remember(**{name: None for name in st.query_params if name != "projector"} | query)
+def text(label: str, name: str, usual: str = "", **arguments: Any) -> str:
+    value = address.get(name, usual)
+    st.text_input(label, **bound(name, value, lambda typed: None if typed == usual else typed), **arguments)
+    return value
 
 
-def open_run(run_id: str, page: str = "experiment") -> None:
-    st.switch_page(assets.page(page), query_params={"run": run_id})
+def tabs(titles: Mapping[str, str]) -> tuple[str, Any]:
+    """The name of the open tab, and its container. Only that one needs filling."""
+    names, value = {title: name for name, title in titles.items()}, _chosen("tab", titles, None)
+    containers = st.tabs(list(names), **bound("tab", titles[value], names.get))
+    return value, containers[list(titles).index(value)]

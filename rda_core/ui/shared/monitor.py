@@ -1,6 +1,7 @@
 """A run that is not done: its place in the queue or its progress, or what stopped it, and what can be done."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import takewhile
 
 import streamlit as st
 
@@ -35,6 +36,18 @@ def wait_for(run: StoredRun, ready: bool, what: str) -> None:
     st.stop()
 
 
+def work_ahead(own: Collection[str] = ()) -> str:
+    """What the queue trains before any of these runs, or before a new sweep, as "behind 2 runs"; "" if nothing."""
+    ahead = list(takewhile(lambda run: run.run_id not in own, (*queue.running(), *queue.waiting())))
+    if not ahead or any(run.run_id in own for run in queue.running()):
+        return ""
+    progress = ahead[0].progress()
+    left = progress and progress.seconds_left
+    return f"behind {text.count(len(ahead), 'other run')}" + (
+        f" (the one training has about {text.duration(left)} left)" if left else ""
+    )
+
+
 @st.fragment(run_every=1)
 def _follow(run: StoredRun, scored: int, live: Callable[[], None] | None) -> None:
     with frame.guarded():
@@ -55,9 +68,7 @@ def _follow(run: StoredRun, scored: int, live: Callable[[], None] | None) -> Non
 def _progress(run: StoredRun, status: str) -> tuple[float, str]:
     if status == "queued":
         queue.wake()
-        order = [other.run_id for other in (*queue.running(), *queue.waiting())]
-        ahead = order.index(run.run_id) if run.run_id in order else 0
-        return 0, f"Waiting in the queue, behind {text.count(ahead, 'run')}" if ahead else "Starting"
+        return 0, f"Waiting in the queue, {ahead}" if (ahead := work_ahead([run.run_id])) else "Starting"
     progress = run.progress()
     if run.cancelling or progress is None:
         return progress.fraction if progress else 0, "Stopping" if run.cancelling else "Starting"

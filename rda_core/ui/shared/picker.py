@@ -5,36 +5,36 @@ from typing import Any
 
 import streamlit as st
 
-from rda_core.analysis import names, text
+from rda_core.analysis import labels, text
+from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
-from rda_core.ui.shared import frame
+from rda_core.ui.shared import address, frame
 
 _LISTED = 50
+_OF_ONE_RUN = ("points", "image", "block", "classes", "beside", "sheet", "preset", "name")
 
 
-def select(run_id: str | None) -> None:
-    """Look at this run from now on. Points and images picked in another run mean nothing in it."""
-    st.session_state["run-id"] = run_id
-    frame.remember(run=run_id, points=None, image=None)
+def select(run_id: str | None, **values: object) -> None:
+    """Look at this run from now on. What was picked or edited in another run means nothing in it."""
+    address.put(**dict.fromkeys((*_OF_ONE_RUN, *Experiment.fields())) | {"run": run_id} | values)
 
 
 def forget(run_ids: Collection[str]) -> None:
     """Stop looking at a run that has been deleted."""
-    if st.session_state.get("run-id") in run_ids:
-        select(None)
+    if address.get("run") in run_ids:
+        address.put(run=None)
 
 
 def current(*, or_newest: bool = True, only_live: bool = False) -> StoredRun | None:
     """The run in the address, else the one last looked at, else the newest (with `only_live`, if it is not over)."""
     run = None
-    if run_id := st.query_params.get("run") or st.session_state.get("run-id"):
+    if run_id := address.get("run"):
         try:
             run = access.open_run(run_id)
         except LabError:
             st.warning(f"There is no run {text.markdown(run_id[:64])} here. It may have been deleted.")
-            select(None)
     elif or_newest:
         run = next(iter(access.runs()), None)
         if (
@@ -43,25 +43,24 @@ def current(*, or_newest: bool = True, only_live: bool = False) -> StoredRun | N
             and (run.status not in ("queued", "running") or run.request.sweep or not access.may_steer(run))
         ):
             run = None
-    if run:
-        st.session_state["run-id"] = run.run_id
-        frame.remember(run=run.run_id)
+    address.put(run=run and run.run_id)
     return run
 
 
 def menu(place: Any, run: StoredRun | None) -> None:
     """A menu of the latest runs, put in `place`: the row that `frame.header` returns."""
-    listed = {other.run_id: other for other in access.runs()[:_LISTED]} | ({run.run_id: run} if run else {})
+    listed = labels.with_ids([*access.runs()[:_LISTED], *filter(None, [run])])
     if not listed:
         return
-    st.session_state["run-menu"] = run.run_id if run else None
+    # A new widget for each run on show: an old one may yet report its old value, and would pull the page back to it.
+    st.session_state[key := f"run-menu-{hash((run and run.run_id, *listed.values()))}"] = run and run.run_id
     place.selectbox(
         "Run",
         list(listed),
         index=None,
-        format_func=lambda run_id: f"{names.run(listed[run_id])} · {run_id[-6:]}",
-        key="run-menu",
-        on_change=lambda: select(st.session_state["run-menu"]),
+        format_func=listed.__getitem__,
+        key=key,
+        on_change=lambda: select(st.session_state[key]),
         placeholder="Open an earlier run",
         required=True,
         label_visibility="collapsed",

@@ -8,7 +8,7 @@ from rda_core.analysis import arrays
 from rda_core.plots import audit
 from rda_core.store.run import StoredRun
 from rda_core.ui.experiment.draft import Draft
-from rda_core.ui.shared import frame, monitor, show
+from rda_core.ui.shared import address, frame, linked, monitor, show
 
 _A_PAGE = 32
 
@@ -31,7 +31,8 @@ def tab(run: StoredRun) -> None:
         pictures = st.container()
         with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
             pages = math.ceil(len(arrays.get(run, "audit", "images")) / _A_PAGE)
-            page = st.pagination(pages, key="sheet", bind="query-params")
+            page = address.index("sheet", pages + 1) or 1
+            st.pagination(pages, **linked.bound("sheet", page))
             show.download(
                 "The whole ranking (CSV)", lambda: audit.ranking(run, found).to_csv(), f"{run.run_id}-audit.csv"
             )

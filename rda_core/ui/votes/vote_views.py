@@ -2,47 +2,42 @@
 
 import numpy as np
 import streamlit as st
+from numpy.typing import NDArray
 
-from rda_core.analysis import arrays, stages, tally, text
+from rda_core.analysis import arrays, outcomes, results, stages, tally, text
 from rda_core.planning import premises
 from rda_core.plots import certificate, votes
 from rda_core.store.run import StoredRun
-from rda_core.ui.shared import frame, show, thumbnails
+from rda_core.ui.shared import address, frame, linked, show, thumbnails
 
 
 def vote_map(run: StoredRun) -> None:
-    setup = arrays.setup(run)
+    setup, hidden = arrays.setup(run), {"label_visibility": "collapsed"}
     with st.container(horizontal=True, vertical_alignment="center"):
         stage = _stage(run)
-        samples = votes.SAMPLES if setup.labelled else votes.SAMPLES[:-1]
-        which = st.segmented_control(
-            "Images",
-            samples,
-            default=samples[0],
-            required=True,
-            label_visibility="collapsed",
-            key="images",
-            bind="query-params",
-        )
-        triggered = setup.attack_class is not None and st.toggle("With the trigger", key="trigger", bind="query-params")
-    counted = tally.of(run, stage, triggered=triggered)
-    columns = votes.sample(run, counted, which or samples[0])
-    image = frame.recalled_index("image", setup.test_count)
+        views = {"outcome": "Right or wrong" if setup.labelled else "Agreement", "class": "Class voted for"}
+        colour = linked.choice(st.segmented_control, "Colour", "colour", views, **hidden)
+        samples = {name: title for name, title in votes.SAMPLES.items() if setup.labelled or name != "mistakes"}
+        which = linked.choice(st.segmented_control, "Images", "images", samples, **hidden)
+    picked = address.index("image", setup.test_count)
+    image = outcomes.featured(run, stage) if picked is None else picked
+    columns = votes.sample(run, stage, which, including=image)
+    pictures = [arrays.get(run, "test", "triggered" if on else "images") for on in outcomes.versions(run).values()]
     with st.container(key="bench"):
         left, right = st.columns([5, 2], gap="medium")
     with left:
         if len(columns):
             thumbnails.chart(
-                votes.vote_map(run, stage, columns, triggered=triggered, marked=image),
+                votes.vote_map(run, stage, columns, by_class=colour == "class", marked=image),
                 "vote-map",
-                [arrays.get(run, "test", "triggered" if triggered else "images")[columns]],
-                lambda places: frame.remember(image=columns[places[0]] if places else None),
+                [version[columns] for version in pictures],
+                lambda places: address.put(image=columns[places[0]] if places else None),
             )
         else:
             st.success("The vote gets every test image right.")
-        show.chart(votes.margins(run, stage, triggered=triggered), "margins")
+        show.chart(votes.margins(run, stage), "margins")
     with right:
-        _one_image(run, stage, int(counted.margin.argmin()) if image is None else image, picked=image is not None)
+        _one_image(run, stage, image, np.stack([version[image] for version in pictures]))
 
 
 def blocks(run: StoredRun) -> None:
@@ -72,40 +67,28 @@ def certified(run: StoredRun) -> None:
 
 def _stage(run: StoredRun) -> str:
     settings = run.settings
-    voting = [stage for stage, score in run.scores.items() if stage == "vote" or score.members > 1]
+    voting = {stage: stages.title(stage, settings) for stage in results.voting(run)}
     if settings.blocks == 1:
         st.info(
             "This run has one block, so its vote is one model's answer. Train with more blocks to see them disagree."
         )
     if len(voting) == 1:
-        return voting[0]
-    chosen = st.segmented_control(
-        "Stage",
-        voting,
-        default=voting[0],
-        required=True,
-        format_func=lambda stage: stages.title(stage, settings),
-        label_visibility="collapsed",
-        key="stage",
-        bind="query-params",
-    )
-    return chosen or voting[0]
+        return next(iter(voting))
+    return linked.choice(st.segmented_control, "Stage", "stage", voting, label_visibility="collapsed")
 
 
-def _one_image(run: StoredRun, stage: str, image: int, *, picked: bool) -> None:
-    setup, labels = arrays.setup(run), arrays.optional(run, "test", "labels")
-    versions = {"images": False} | ({} if setup.attack_class is None else {"triggered": True})
-    winners = [tally.of(run, stage, triggered=triggered).winner[image] for triggered in versions.values()]
-    facts = [] if picked else ["The closest vote of all."]
-    if labels is not None:
-        facts.append(f"True class: {setup.classes[labels[image]]}.")
+def _one_image(run: StoredRun, stage: str, image: int, pictures: NDArray[np.uint8]) -> None:
+    classes, labels = arrays.setup(run).classes, arrays.optional(run, "test", "labels")
+    winners = [tally.of(run, stage, triggered=on).winner[image] for on in outcomes.versions(run).values()]
+    facts = [] if labels is None else [f"True class: {classes[labels[image]]}."]
+    facts.append(outcomes.story(run, stage, image))
     if run.scores[stage].certified:
         radius = int(arrays.get(run, f"stage-{stage}", "radius")[image])
         facts.append(f"Its untouched vote survives any {text.count(radius, 'change')} to the source.")
-    show.heading(f"Test image {image}", " ".join([*facts, "The tallest bar wins."]))
+    show.heading(f"Test image {image}", " ".join(facts))
     show.gallery(
-        np.stack([arrays.get(run, "test", name)[image] for name in versions]),
-        [f"vote: {setup.classes[winner]}" for winner in winners],
+        pictures,
+        [f"vote: {classes[winner]}" for winner in winners],
         side=88,
         marked=[labels is not None and winner != labels[image] for winner in winners],
     )

@@ -7,15 +7,15 @@ from typing import Any
 import streamlit as st
 
 from rda_core import catalog
-from rda_core.analysis import grid, names, text
-from rda_core.config import Experiment, presets
+from rda_core.analysis import names, text
+from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.planning import cost, reproduce
 from rda_core.store import sweeps
 from rda_core.ui.classroom import access
-from rda_core.ui.experiment import form
-from rda_core.ui.experiment.draft import Draft
-from rda_core.ui.shared import frame, linked, picker, show
+from rda_core.ui.experiment import devices, form
+from rda_core.ui.experiment.draft import Draft, address_names
+from rda_core.ui.shared import address, frame, linked, monitor, picker, show
 
 _NOTHING = "nothing"
 _LONG = 3600.0  # Seconds; a longer sweep has to be confirmed.
@@ -32,8 +32,15 @@ _SUGGESTED = {
     "trigger_size": "2, 3, 5, 7",
     "relabel": "off, on",
 }
-_BLOCKS_ONLY = {"relabel": False, "robust_training": "none", "attack_images": 0, "audit": False}
-_CURDA = {"robust_training": "curda", "adaptation": "adda", "blocks": 1, "attack": "none", "audit": False}
+_OWN = ("view", "question", "x", "xs", "y", "ys", "seeds", "name")  # The address's values that are no settings.
+_OTHERS = (*_OWN, "run", "projector")
+_NO_LATER_STAGE = {
+    entry.switch: Experiment.fields()[entry.switch].default
+    for entry in catalog.stages().values()
+    if entry.switch and not entry.votes
+}
+_BLOCKS_ONLY = _NO_LATER_STAGE | {"attack_images": 0}
+_CURDA = _NO_LATER_STAGE | {"robust_training": "curda", "adaptation": "adda", "blocks": 1, "attack": "none"}
 
 
 @dataclass(frozen=True)
@@ -59,43 +66,47 @@ def page() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("Start from a question:", width="content")
         for words, question in QUESTIONS.items():
-            st.button(words, help=question.about, on_click=_ask, args=(question,))
+            st.button(words, help=question.about, on_click=_ask, args=(words, draft))
     left, right = st.columns([3, 2], gap="medium")
     with left, st.container(border=True):
-        vary = _axes()
+        vary = _axes(draft)
         _fixed(draft, vary)
-    form.remember(draft)
     with right, st.container(border=True), frame.guarded():
-        _launcher(draft.experiment(), vary)
+        if form.is_sound(draft):
+            _launcher(draft.experiment(), vary)
 
 
 def _draft() -> Draft:
-    """The settings in a link just followed, else those being edited, else those of the run last looked at."""
-    state = st.session_state
-    if "sweep-preset" not in state:  # The view has just been opened.
-        if linked_draft := Draft.from_address(st.query_params):
-            state["sweep-draft"] = linked_draft
-        elif "base" in st.query_params:
-            state["sweep-draft"] = Draft.of(access.open_run(st.query_params.pop("base")).config)
-    if "sweep-draft" not in state:
-        run = picker.current(or_newest=False)
-        state["sweep-draft"] = Draft.of(run.config) if run else Draft()
-        _ask(next(iter(QUESTIONS.values())))
-    draft: Draft = state["sweep-draft"]
+    """The settings in the address; at first those of the run `base`, or the first question on the run last seen."""
+    address.resume([*address_names(), *_OWN[1:], "base"])
+    if base := address.get("base"):
+        form.store(Draft.of(access.open_run(base).config), _OTHERS)
+    elif Draft.from_address(address.view(), _OTHERS) is None:
+        _ask(next(iter(QUESTIONS)), form.current(picker.current(or_newest=False), _OTHERS))
+    return form.current(None, _OTHERS)
+
+
+def _ask(words: str, old: Draft) -> None:
+    """Set a question up. It keeps the data and the training settings, and starts from the preset's defense."""
+    asked = {name for question in QUESTIONS.values() for name in question.changes} | {"refinement"}
+    address.put(question=_name(words), x=QUESTIONS[words].first, y=QUESTIONS[words].second, xs=None, ys=None)
+    form.store(_with_question(old.preset, {name: old.changes[name] for name in old.changes if name not in asked}))
+
+
+def _name(words: str) -> str:
+    return "-".join(re.findall(r"\w+", words.lower()))
+
+
+def _with_question(preset: str, changes: dict[str, Any] | None = None) -> Draft:
+    """A preset under the settings of the question in the address, if there is one."""
+    draft = Draft(preset, changes or {})
+    for words, question in QUESTIONS.items():
+        for name, value in question.changes.items() if _name(words) == address.get("question") else ():
+            draft.set(name, value)
     return draft
 
 
-def _ask(question: Question) -> None:
-    """A question keeps the data and the training settings, and starts afresh from the preset's defense and attack."""
-    old: Draft = st.session_state["sweep-draft"]
-    kept = {name: value for name, value in old.changes.items() if name not in (*_BLOCKS_ONLY, *_CURDA, "refinement")}
-    st.session_state["sweep-draft"] = draft = Draft(old.preset, kept)
-    for name, value in question.changes.items():
-        draft.set(name, value)
-    frame.remember(x=question.first, y=question.second, xs=None, ys=None)
-
-
-def _axes() -> dict[str, list[Any]]:
+def _axes(draft: Draft) -> dict[str, list[Any]]:
     settings = {name: names.setting(name) for name in (*_SUGGESTED, *Experiment.fields()) if name != "seed"}
     vary: dict[str, list[Any]] = {}
     for axis, label, usual in (("x", "Vary", "blocks"), ("y", "And", "poison_ratio")):
@@ -106,30 +117,37 @@ def _axes() -> dict[str, list[Any]]:
         if name != _NOTHING:
             vary[name] = _values(values, name, f"{axis}s")
     seeds = linked.number(st.slider, "Seeds", "seeds", 1, 10, 1, help="Three or more show how much is luck.")
-    first = st.session_state["sweep-draft"].values["seed"] or 0
+    first = 0 if "seed" in draft.problems() else draft.values["seed"]
     return vary | ({"seed": [first + step for step in range(seeds)]} if seeds > 1 else {})
 
 
 def _values(place: Any, name: str, key: str) -> list[Any]:
     about = Experiment.fields()[name].description
     if choices := Experiment.choices(name):
-        titles = {choice: grid.value_name(name, choice) for choice in choices}
+        titles = {choice: names.value(name, choice) for choice in choices}
         return linked.several(place.multiselect, "Over these values", key, titles, choices[:3], help=about)
-    st.session_state[f"typed-{key}"] = typed = st.query_params.get(key, _SUGGESTED.get(name, ""))
-    place.text_input(
-        "Over these values",
-        key=f"typed-{key}",
-        on_change=lambda: frame.remember(**{key: st.session_state[f"typed-{key}"]}),
-        placeholder="Values, with commas between",
-        help=about,
-        max_chars=2000,
-    )
-    return parse(typed, numbers=name not in ("source", "target", "attack_label", "noise_matrix", "rename_classes"))
+    with place, frame.guarded():
+        usual, hint = _SUGGESTED.get(name, ""), "Values, with commas between"
+        typed = linked.text("Over these values", key, usual, placeholder=hint, help=about, max_chars=2000)
+        return parse(typed, numbers=name not in ("source", "target", "attack_label", "noise_matrix", "rename_classes"))
+    return []
 
 
 def parse(typed: str, *, numbers: bool) -> list[Any]:
-    """Values between commas. Numbers may also stand between spaces or semicolons, and be percentages."""
-    words = re.split(r"[,;\s]+", re.sub(r"\s+%", "%", typed)) if numbers else typed.split(",")
+    """Values between commas. Numbers may also stand between spaces or semicolons, and be percentages.
+
+    Where something else parts the numbers, a comma inside one is a decimal comma; LabError if that is in doubt.
+    """
+    words = typed.split(",")
+    if numbers:
+        typed = re.sub(r"\s+%", "%", typed.strip(", \t;"))
+        parts = re.split(r"\s*,\s+|\s*;\s*|\s+,?|(?<=%),", typed)
+        if len(parts) == 1:
+            parts = typed.split(",")
+        for part in parts:
+            if "," in part and not re.fullmatch(r"\d+,\d+%?" if ";" in typed else r"0,\d+%?|\d+,\d+%", part):
+                raise LabError(f"{part} could be one number or several; write 1.5 with a point, and 1, 5 with a space")
+        words = [part.replace(",", ".") for part in parts]
     return [
         float(f"{word[:-1]}e-2") if numbers and re.fullmatch(r"\d*\.?\d+%", word) else word
         for word in map(str.strip, words)
@@ -138,15 +156,9 @@ def parse(typed: str, *, numbers: bool) -> list[Any]:
 
 
 def _fixed(draft: Draft, vary: dict[str, list[Any]]) -> None:
-    st.session_state["sweep-preset"] = draft.preset
-    st.selectbox(
-        "Everything else follows the preset",
-        list(presets()),
-        key="sweep-preset",
-        on_change=lambda: st.session_state.update({"sweep-draft": Draft(st.session_state["sweep-preset"])}),
-    )
+    form.preset_menu(draft, "Everything else follows the preset", _with_question)
     if changes := [name for name in draft.changes if name not in vary]:
-        words = (f"{name} = {grid.value_name(name, draft.changes[name])[:30]}" for name in changes)
+        words = (f"{name} = {names.value(name, draft.changes[name])[:30]}" for name in changes)
         st.caption(text.markdown(f"Changed from it: {', '.join(words)}"))
     folded = st.expander("Change the settings that stay fixed", key="fixed", icon=":material/tune:", on_change="rerun")
     if not folded.open:
@@ -182,16 +194,21 @@ def _launcher(base: Experiment, vary: dict[str, list[Any]]) -> None:
             )
     if (earlier := sweeps.find(base, vary)) and earlier.status == "done":
         st.button(
-            "This sweep is stored: open it", on_click=linked.go, kwargs={"sweep": earlier.sweep_id}, width="stretch"
+            "This sweep is stored: open it", on_click=address.go, kwargs={"sweep": earlier.sweep_id}, width="stretch"
         )
-    name = st.text_input("Name", placeholder="Optional", max_chars=80)
+    name = linked.text("Name", "name", placeholder="Optional", max_chars=80)
     cluster = ""
     if on_cluster := st.radio("Train on", ["This computer", "A Dask cluster"], horizontal=True) != "This computer":
         cluster = st.text_input("The scheduler's address", placeholder="tcp://head-node:8786").strip()
+    else:
+        for device in {each.device for each in experiments}:
+            devices.check(device)
+        if ahead := monitor.work_ahead():
+            st.caption(f"It will wait {ahead}.")
     sure = on_cluster or price.seconds <= _LONG or st.checkbox("I want the long sweep")
     ready = sure and bool(cluster) == on_cluster
     if st.button("Start the sweep", type="primary", icon=":material/play_arrow:", width="stretch", disabled=not ready):
-        linked.go(sweep=sweeps.submit(base, vary, name=name, cluster=cluster).sweep_id)
+        address.go(sweep=sweeps.submit(base, vary, name=name, cluster=cluster).sweep_id)
         st.rerun()
     st.code(reproduce.command(base, vary), "bash", wrap_lines=True)
 

@@ -1,5 +1,6 @@
 """A stored sweep, filling in as its runs finish."""
 
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
@@ -7,17 +8,18 @@ import streamlit as st
 from rda_core.analysis import grid as grids
 from rda_core.analysis import names, text
 from rda_core.analysis.grid import Grid
+from rda_core.errors import LabError
 from rda_core.planning import reproduce
 from rda_core.plots import sweeps as charts
 from rda_core.store import queue
 from rda_core.store.sweeps import Sweep
 from rda_core.ui.classroom import access
-from rda_core.ui.shared import confirm, frame, linked, picker, reporting, show, sliders
+from rda_core.ui.shared import address, confirm, frame, linked, monitor, picker, reporting, show, sliders
 
 
 def page(stored: list[Sweep]) -> None:
     by_id = {sweep.sweep_id: sweep for sweep in stored}
-    if (wanted := st.query_params.get("sweep")) and wanted not in by_id:
+    if (wanted := address.get("sweep")) and wanted not in by_id:
         st.warning(f"There is no sweep {text.markdown(wanted[:64])} here. It may have been deleted.")
     with st.container(horizontal=True, vertical_alignment="center"):
         titles = {
@@ -27,7 +29,7 @@ def page(stored: list[Sweep]) -> None:
         sweep = by_id[
             linked.choice(st.selectbox, "Sweep", "sweep", titles, resets=["at"], label_visibility="collapsed")
         ]
-        frame.remember(sweep=sweep.sweep_id)
+        address.put(sweep=sweep.sweep_id)
         status, grid = sweep.status, grids.of(sweep)
         _buttons(sweep, status, grid)
     st.caption(text.markdown(charts.fixed_words(sweep)))
@@ -41,7 +43,7 @@ def page(stored: list[Sweep]) -> None:
     if grid.done:
         _results(sweep, grid)
     elif grid.axes:
-        show.chart(charts.heat_map(grid, "clean_accuracy", "vote"), "map", titled=False)
+        show.chart(charts.heat_map(grid, "clean_accuracy", grid.usual_stage), "map", titled=False)
 
 
 def _buttons(sweep: Sweep, status: str, grid: Grid) -> None:
@@ -63,7 +65,7 @@ def _deletion(sweep: Sweep) -> confirm.Deletion:
         access.require_host("delete sweeps")
         sweep.delete()
         picker.forget({cell.run_id for cell in sweep.cells})
-        linked.go()
+        address.go()
 
     return confirm.Deletion(
         f"Delete the sweep and its {text.count(len(sweep.cells), 'run')}",
@@ -80,10 +82,11 @@ def _follow(sweep: Sweep, done: int) -> None:
             st.rerun()
         queue.wake()
         live = {run.run_id: run for run in queue.running()}
-        fraction, words = 0.0, "waiting for its turn" if live else "starting"
+        ahead = "" if sweep.request.cluster else monitor.work_ahead({cell.run_id for cell in sweep.cells})
+        fraction, words = 0.0, f"waiting {ahead}" if ahead else "starting"
         for cell in sweep.cells:
             if (run := live.get(cell.run_id)) and (progress := run.progress()):
-                place = ", ".join(f"{name} {grids.value_name(name, value)}" for name, value in cell.values.items())
+                place = ", ".join(f"{name} {names.value(name, value)}" for name, value in cell.values.items())
                 fraction, words = progress.fraction, f"{place}: {progress.message}"
         words = "stopping" if sweep.asked_to_stop else words
         total = len(sweep.cells)
@@ -106,7 +109,8 @@ def _results(sweep: Sweep, grid: Grid) -> None:
     if grid.axes:
         _map(grid, metric, stage, limit)
         show.heading("Move over the grid", "Every stop is a stored run, so nothing has to train.")
-        sliders.show(grid, f"sliders-{sweep.sweep_id}")
+        if (place := sliders.show(grid, f"sliders-{sweep.sweep_id}")) is not None:
+            _open(grid, place, metric, stage)
         figures = charts.curves(grid, stage, limit, metric)
         with st.grid(2 if len(figures) == 4 else min(3, len(figures)), min_column_width=340):
             for index, figure in enumerate(figures):
@@ -120,18 +124,38 @@ def _results(sweep: Sweep, grid: Grid) -> None:
     st.code(reproduce.command(sweep.base, sweep.vary), "bash", wrap_lines=True)
 
 
+def _open(grid: Grid, index: int, metric: str, stage: str) -> None:
+    """Open the run at a place of the grid, or where it has several seeds, show them all to choose from."""
+    place = grid.places[index]
+    if grid.seeds > 1:
+        _seeds(grid, place, metric, stage)
+    else:
+        address.open_page("experiment", run=grid.run_ids[place][0])
+
+
+@st.dialog("Which seed?", on_dismiss="rerun")
+def _seeds(grid: Grid, place: grids.Place, metric: str, stage: str) -> None:
+    figure = grid.at(place, metric, stage)
+    st.caption(text.markdown(f"{grid.words(place).capitalize()}. {names.metric(metric)}: {figure}."))
+    for run_id in grid.run_ids[place]:
+        with suppress(LabError):  # Not made yet.
+            run = access.open_run(run_id)
+            result = text.percent(grid.of_run(place, run_id, metric, stage)) if run.status == "done" else run.status
+            frame.link("experiment", f"Seed {run.config.seed}: {result}", run=run_id)
+
+
 def _map(grid: Grid, metric: str, stage: str, limit: float | None) -> None:
     def pick(points: list[dict[str, Any]]) -> None:
         for point in points:
             if point.get("customdata"):
-                st.session_state["picked-cell"] = grid.run_at(grid.places[point["customdata"][0]])
+                address.page_memory()["cell"] = point["customdata"][0]
 
-    if run_id := st.session_state.pop("picked-cell", None):
-        linked.open_run(run_id)
+    if (place := address.page_memory().pop("cell", None)) is not None:
+        _open(grid, place, metric, stage)
     left, right = st.columns([3, 2], gap="medium") if limit is not None else (st.container(), None)
     with left:
         show.chart(charts.heat_map(grid, metric, stage, limit), "map", on_pick=pick)
-        st.caption("Click a cell to open its run.")
+        st.caption(f"Click a cell to open its {'runs' if grid.seeds > 1 else 'run'}.")
     if right and limit is not None:
         with right:
             show.heading(
