@@ -8,6 +8,7 @@ data -> poison -> encode -+-> undefended -> audit -> cleanse -+
 import pkgutil
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rda_core import catalog
@@ -19,7 +20,7 @@ from rda_core.evaluation.probe import Probe
 from rda_core.evaluation.trust import Rater
 from rda_core.execution import overlap
 from rda_core.execution.monitor import Monitor
-from rda_core.execution.preparation import describe, prepare
+from rda_core.execution.preparation import describe, encode, prepare
 from rda_core.execution.stage_scoring import StageScorer
 from rda_core.planning import estimate
 from rda_core.planning.defaults import resolve_defaults
@@ -58,6 +59,7 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
         poisoned.source_images, pair.source_labels, poisoned.mask, test, settings.attack_images
     )
     describe(run, prepared, points)
+    encode(prepared, monitor.say, partial(monitor.advance, "encode"))
     context = replace(
         prepared.context, probe=Probe(run, test, settings, len(pair.classes), compute), advance=monitor.advance
     )

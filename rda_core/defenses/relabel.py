@@ -71,7 +71,7 @@ def student_optimization(student: Network) -> Optimization:
 
 def teach(student: Network, target: LabelledTarget, recipe: RelabelRecipe, job: Job) -> Network:
     """Rounds of: train on the surest images, then mix in the student's probabilities and smooth them for the next."""
-    pool, probabilities = target.images, target.labelling.probabilities
+    pool, probabilities = job.encoded(student, target.images), target.labelling.probabilities
     # Where the graph leaves little doubt, the least sure images are a rare style, such as crossed 7s, and not mistakes.
     least_kept, done = 1 - DOUBT_PER_CUT * Graph.of(target.features).cut(probabilities.argmax(1)), 0.0
     for number, (kept, length) in enumerate(ROUNDS):
@@ -93,7 +93,8 @@ def surest(images: Samples, probabilities: Tensor, share: float) -> Samples:
 
 
 def _study(student: Network, labelled: Samples, length: float, recipe: RelabelRecipe, job: Job) -> None:
-    batches = job.batches("target", labelled, recipe.batch_size, recipe.student_augment)
+    augmentation = "none" if student.encoder else recipe.student_augment  # A head trains on cached features.
+    batches = job.batches("target", labelled, recipe.batch_size, augmentation)
 
     def loss(step: Step) -> Tensor:
         batch = next(batches)

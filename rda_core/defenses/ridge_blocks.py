@@ -1,14 +1,16 @@
 """Fitting the cheap learner: a description of the target that all blocks share, and a ridge regression for each."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from rda_core import catalog
 from rda_core.defenses.neighbours import Graph
 from rda_core.defenses.stage import Context, Trained
 from rda_core.defenses.teachers import pool_of
 from rda_core.evaluation.pca import principal_axes
-from rda_core.models.histograms import gradient_histograms
 from rda_core.models.ridge import RidgeVote
 from rda_core.training.loop import Job, Recipe, Samples
 
@@ -28,18 +30,24 @@ def train(context: Context) -> Trained:
     """The vote stage for the model `ridge`."""
     settings, data = context.settings, context.data
 
-    def work(_: int, job: Job) -> RidgeVote:
-        model = RidgeVote(data.shape, data.classes).to(job.compute.device)
-        return fit_blocks(model, data.source_blocks(settings), data.target, job)
+    spec = context.spec(catalog.stage(context.stage).network(settings))
 
-    return context.train(RidgeRecipe.of(settings), work, context.spec(settings.model), points=0)
+    def work(_: int, job: Job) -> RidgeVote:
+        model = spec.fresh(job.seed)
+        assert isinstance(model, RidgeVote)
+        inputs = job.encoded(model, data.source).images
+        # The partition hashes pixels, so the blocks are chosen first and then take the features.
+        blocks = [replace(block, images=inputs) for block in data.source_blocks(settings)]
+        return fit_blocks(model, blocks, job.encoded(model, data.target), job)
+
+    return context.train(RidgeRecipe.of(settings), work, spec, points=0)
 
 
 def fit_blocks(model: RidgeVote, blocks: list[Samples], target: Samples, job: Job) -> RidgeVote:
-    (histograms,) = job.scan(lambda images: (gradient_histograms(images),), pool_of(target, job.seed), size=64)
-    axes = principal_axes(histograms.cpu().numpy(), FEATURES)
-    model.mean, model.axes = histograms.mean(0), torch.from_numpy(axes).to(histograms).contiguous()
-    model.anchors = F.normalize((histograms - model.mean) @ model.axes)
+    (features,) = job.scan(lambda images: (model.describe(images),), pool_of(target, job.seed), size=64)
+    axes = principal_axes(features.cpu().numpy(), FEATURES)
+    model.mean, model.axes = features.mean(0), torch.from_numpy(axes).to(features).contiguous()
+    model.anchors = F.normalize((features - model.mean) @ model.axes)
     model.smoothed = F.normalize(Graph.of(model.anchors).diffuse(model.anchors, DIFFUSION_ALPHA))
     # One call for each block: in a shared batch, an image's place could change the last bits of its features.
     fitted = job.compute.each(lambda block: _ridge(model, block, job), blocks)

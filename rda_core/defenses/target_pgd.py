@@ -6,11 +6,13 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional as F
 
+from rda_core import catalog
 from rda_core.attacks.evasion.gradient import cross_entropy
 from rda_core.attacks.evasion.tone_steps import curve_of, through_curve
 from rda_core.defenses.relabel import StudentRecipe, student_optimization, surest
 from rda_core.defenses.stage import Context, Trained
 from rda_core.defenses.teachers import class_probabilities, consult, explain, trusted_network
+from rda_core.models.layers import Shrink
 from rda_core.models.network import Network
 from rda_core.training.loop import Job, Samples, Step, fit
 
@@ -29,25 +31,38 @@ class RobustRecipe(StudentRecipe):
 
 
 def train(context: Context) -> Trained:
-    """Continue from the relabelled student. Without one, a fresh student learns from the best of the earlier models."""
+    """Continue from the relabelled student. Without one, a fresh student learns from the best of the earlier models.
+
+    A head on a frozen encoder cannot be made robust, so it hands its labels to a fresh network that sees the pixels.
+    """
     others = dict(context.earlier)
     relabelled = others.pop("relabel", None)
     if relabelled and any(relabelled.key == each.key for each in others.values()):
         relabelled = None  # That stage kept one of its teachers, which has seen the source.
     recipe = RobustRecipe.of(context.settings, trusted=trusted_network(context))
-    spec, target = context.spec(context.settings.student), context.data.target
+    spec, target = context.spec(catalog.stage(context.stage).network(context.settings)), context.data.target
     taught = None if relabelled else consult(context)
 
     def work(_: int, job: Job) -> Network:
         if taught:
             labelled = surest(taught.images, taught.labelling.probabilities, KEPT)
-            return train_robustly(spec.fresh(job.seed), labelled, recipe, job)
-        assert relabelled
-        student = relabelled.member(0)
-        return train_robustly(student, surest(target, class_probabilities(student, target, job), KEPT), recipe, job)
+        else:
+            assert relabelled
+            labelled = surest(target, class_probabilities(relabelled.model(), target, job), KEPT)
+        student = relabelled.member(0) if relabelled and relabelled.spec == spec else spec.fresh(job.seed)
+        return train_robustly(student, _as_seen(student, labelled, job), recipe, job)
 
     trained = context.train(recipe, work, spec, after=list(context.earlier.values()))
     return replace(trained, notes=[explain(taught.labelling, context)]) if taught else trained
+
+
+def _as_seen(student: Network, target: Samples, job: Job) -> Samples:
+    """The images at the size to which the student first shrinks them, where attacks are as strong and cheaper."""
+    shrink = next(student.body.children(), None)
+    if not isinstance(shrink, Shrink):
+        return target
+    (images,) = job.scan(lambda pixels: (shrink(pixels).float().mul(255).round().byte(),), target)
+    return Samples.whole(images.cpu().numpy(), target.labels)
 
 
 def train_robustly(student: Network, target: Samples, recipe: RobustRecipe, job: Job) -> Network:

@@ -93,6 +93,7 @@ def pool_of(target: Samples, seed: int) -> Samples:
 
 def class_probabilities(model: Classifier, images: Samples, job: Job) -> Tensor:
     """A model's probabilities (N, C), on all the job's cores."""
+    images = job.encoded(model, images)
 
     def read(rows: slice) -> Tensor:
         return job.scan(lambda pixels: (model(pixels).softmax(1),), images.take(rows))[0]
@@ -110,6 +111,10 @@ def trusted_features(context: Context, images: Samples) -> Tensor:
     """Features (N, D) that the source had no part in. The teachers' own would put all triggered images side by side."""
     name = trusted_network(context)
     network = context.spec(name).fresh(0) if name else None
+
+    if network and network.encoder:
+        features = Job(context.compute, 0).encoded(network, images)
+        return context.compute.pixels(features.images[features.rows])
 
     def read(pixels: Tensor) -> tuple[Tensor]:
         if network is None:

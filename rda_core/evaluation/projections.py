@@ -53,7 +53,7 @@ def project(run: StoredRun, stage: str, method: str, block: int | None = None) -
         return found
     first = stages(run)[0]
     anchor = None if stage == first else project(run, first, method, block)
-    xy = _standard(_fit(method, _features(run, stage, block), anchor, derive(run.config.seed, "projection") % 2**31))
+    xy = _standard(fit(method, _features(run, stage, block), anchor, derive(run.config.seed, "projection") % 2**31))
     if anchor is not None:
         xy = align(xy, anchor, np.isin(run.arrays("points")["kind"], _UNTOUCHED))
     if run.folder.exists():  # Writing would bring back the folder of a run that was deleted meanwhile.
@@ -65,7 +65,7 @@ def pca_of_some(run: StoredRun, stage: str, block: int | None, shown: NDArray[np
     """The PCA map on axes that only the `shown` points set, turned to match the whole map. The others lie at 0."""
     whole = project(run, stage, "pca", block)
     xy = np.zeros_like(whole)
-    xy[shown] = _standard(_fit("pca", _features(run, stage, block)[shown], None, 0))
+    xy[shown] = _standard(fit("pca", _features(run, stage, block)[shown], None, 0))
     return align(xy, whole, shown)
 
 
@@ -81,7 +81,8 @@ def align(xy: Points, anchor: Points, guides: NDArray[np.bool_]) -> Points:
     return np.asarray((xy - centre) @ left @ right + wanted)
 
 
-def _fit(method: str, features: Points, start: Points | None, seed: int) -> Points:
+def fit(method: str, features: Points, start: Points | None, seed: int) -> Points:
+    """Map features (N, D) to a plane (N, 2), from the positions `start` or else from their principal components."""
     plane = np.pad(principal_components(features, 2), ((0, 0), (0, max(0, 2 - features.shape[1]))))
     if method == "pca" or len(features) < 8 or not plane.any():  # The last two leave no neighbours to tell apart.
         return plane

@@ -60,9 +60,10 @@ def attacked(
     compute: Compute,
     *,
     full: bool,
-    advance: Callable[[float], None],
+    curve: bool = True,
+    advance: Callable[[float], None] = lambda share: None,
 ) -> tuple[Predictions, Arrays, EpsilonCurve | None]:
-    """Add PGD-40 on the fixed subset to `found`; with `full`, also the whole suite, and accuracy against ε."""
+    """Add PGD-40 on the fixed subset to `found`; with `full`, also the whole suite, and the `curve` against ε."""
     test, rows = found.test, found.test.subset(settings.attack_images)
     if test.labels is None or not model.differentiable or not len(rows):
         return found, {}, None
@@ -71,7 +72,7 @@ def attacked(
     right = torch.tensor(found.clean[rows] == truth, device=compute.device)
     paper_ball = Ball(settings.epsilon)
     ball = paper_ball if settings.norm == "linf" else Ball(settings.epsilon_l2, "l2")
-    epsilons = [part * shown_epsilon(settings) for part in CURVE_SHARES]
+    epsilons = [part * shown_epsilon(settings) for part in CURVE_SHARES if curve]
 
     def work(part: slice) -> tuple[Tensor, Tensor, Tensor]:
         pixels, labels = compute.pixels(images[part]), torch.tensor(truth[part], device=compute.device)
@@ -82,23 +83,23 @@ def attacked(
             return suite.survivors(model, pixels, labels, alive, [attack])
 
         after_pgd = alive = outlast(right[part], suite.pgd40(model, paper_ball, generator))
-        curve = [right[part] & (torch.arange(len(labels), device=compute.device) + part.start < CURVE_IMAGES)]
+        by_epsilon = [right[part] & (torch.arange(len(labels), device=compute.device) + part.start < CURVE_IMAGES)]
         if full:
             if ball is not paper_ball:
                 alive = outlast(right[part], suite.pgd40(model, ball, generator))
             for attack in suite.stronger(model, ball, classes, generator):
                 alive = outlast(alive, attack)
             for epsilon in epsilons:  # An image fooled within a smaller budget is fooled within every larger one.
-                curve.append(outlast(curve[-1], _chosen(model, settings.evasion, epsilon)))
+                by_epsilon.append(outlast(by_epsilon[-1], _chosen(model, settings.evasion, epsilon)))
         advance(0.9 * len(labels) / len(rows))
-        return after_pgd, alive, torch.stack(curve)
+        return after_pgd, alive, torch.stack(by_epsilon)
 
-    after_pgd, alive, curve = (
+    after_pgd, alive, by_epsilon = (
         torch.cat(part, -1).cpu().numpy() for part in zip(*compute.chunks(work, images), strict=True)
     )
     found = replace(found, survived_pgd=after_pgd, survived_suite=alive if full else None)
     count = min(CURVE_IMAGES, len(rows))
-    accuracies = np.divide(curve.sum(1), count).tolist()
+    accuracies = np.divide(by_epsilon.sum(1), count).tolist()
     line = EpsilonCurve(attack=settings.evasion, images=count, epsilons=[0, *epsilons], accuracies=accuracies)
     return found, {"attacked": rows, "robust": alive}, line if full else None
 

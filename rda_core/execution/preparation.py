@@ -1,23 +1,30 @@
 """What comes before the stages: filling in the settings, poisoning the data and describing it in the run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
+from rda_core import catalog
 from rda_core.attacks.poison import crafting, poisoning
 from rda_core.config import Experiment
+from rda_core.data.domain import Say
 from rda_core.data.pair import Images, Labels, Pair
 from rda_core.defenses.blocks import SourceRecipe, train_on_source
 from rda_core.defenses.stage import Context, TrainingData
 from rda_core.evaluation.metrics import TestSet
 from rda_core.execution.stage_training import CachingContext
 from rda_core.models.network import Network
+from rda_core.models.pretrained import weights_file
+from rda_core.planning import usage
 from rda_core.planning.defaults import undefended_settings
 from rda_core.store import files
 from rda_core.store.cache import DiskCache, MemoryCache, fingerprint
 from rda_core.store.records import Setup
 from rda_core.store.run import StoredRun
 from rda_core.training.compute import Compute
+from rda_core.training.encoding import encoded
 from rda_core.training.loop import Job
 
 
@@ -46,6 +53,40 @@ def prepare(settings: Experiment, pair: Pair, compute: Compute, cache: DiskCache
     poisoned = poisoning.poison(settings, pair, craft)
     context = context_on(poisoned.source_images, poisoned.source_labels, poisoned.target_images)
     return Prepared(context, pair, poisoned, TestSet(pair.test_images, pair.test_labels, triggered, attack_class))
+
+
+def encode(prepared: Prepared, say: Say, advance: Callable[[float, bool], None] = lambda share, cached: None) -> None:
+    """Download the weights that the run needs, and pass its images through its frozen encoders, with progress.
+
+    Args:
+        advance: Is told each share of the encoding that is done, and whether the cache held it.
+    """
+    context, test = prepared.context, prepared.test
+    settings, data = context.settings, context.data
+    models = {catalog.stage(stage).network(settings): usage.network(stage, settings) for stage in settings.stages}
+    for entry in models.values():
+        if entry.download[0]:
+            weights_file(*entry.download, say)
+    sets = {
+        "source": data.source.images,
+        "target": data.target.images,
+        "test": test.images,
+        "triggered test": test.triggered,
+    }
+    present = {name: images for name, images in sets.items() if images is not None}
+    encoders = [context.spec(name).fresh(0).encoder for name, entry in models.items() if entry.frozen]
+    total = len(encoders) * sum(map(len, present.values()))
+    for encoder, (name, images) in product(encoders, present.items()):
+        reported = 0
+
+        def progress(done: int, missing: int, name: str = name) -> None:
+            nonlocal reported
+            say(f"Encoding the {name} images: {done:,} of {missing:,}")
+            advance((done - reported) / total, False)
+            reported = done
+
+        encoded(encoder, images, context.compute, progress)
+        advance((len(images) - reported) / total, True)
 
 
 def _craft(context: Context, images: Images, labels: Labels) -> Images:

@@ -20,7 +20,7 @@ from rda_core.models.pretrained import weights_file
 from rda_core.training.compute import has_bf16, seeded
 
 PATCH = 14
-FEATURES = 128
+FEATURES, DROPOUT = 128, 0.3
 SCALE = 0.5  # Brings the class token's spread between images to about 1.
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -69,9 +69,13 @@ def _transformer(path: Path, name: str, side: int, device: torch.device, dtype: 
     return model.eval().requires_grad_(False).to(device, dtype)
 
 
+def small_encoder(shape: Shape) -> DINOv2:
+    return DINOv2(catalog.model("dinov2-small"), max(shape[1:]), 384)
+
+
 def small(shape: Shape, classes: int) -> Network:
-    return head_on(DINOv2(catalog.model("dinov2-small"), max(shape[1:]), 384), FEATURES, classes)
+    return head_on(small_encoder(shape), FEATURES, classes, DROPOUT)
 
 
 def base(shape: Shape, classes: int) -> Network:
-    return head_on(DINOv2(catalog.model("dinov2-base"), max(shape[1:]), 768), FEATURES, classes)
+    return head_on(DINOv2(catalog.model("dinov2-base"), max(shape[1:]), 768), FEATURES, classes, DROPOUT)

@@ -1,6 +1,7 @@
 """Small heads on a frozen encoder: one alone, or those of all the blocks stacked and run as batched products."""
 
 import copy
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from torch.utils import _pytree as pytree
 
 from rda_core.models.encoder import Encoder
 from rda_core.models.ensemble import majority
+from rda_core.models.layers import Dropout
 from rda_core.models.network import Classifier, Network, Outputs
 
 
@@ -40,10 +42,22 @@ class Centre(nn.Module):
         return features - self.mean
 
 
-def head_on(encoder: Encoder, features: int, classes: int) -> Network:
+class FeatureDropout(Dropout):
+    """Dropout that also takes a stack's features (K, N, width)."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        return super().forward(values.flatten(0, -2)).view(values.shape) if self.training and self.dropped else values
+
+
+def head_on(encoder: Encoder, features: int, classes: int, dropout: float = 0.0) -> Network:
     """An encoder followed by two dense layers, with `features` values between them."""
-    neck = nn.Sequential(Centre(encoder.width), Linear(encoder.width, features), nn.ReLU())
-    return Network(encoder, neck, Linear(features, classes))
+    layers = OrderedDict(
+        centre=Centre(encoder.width),
+        dropout=FeatureDropout(dropout),
+        dense=Linear(encoder.width, features),
+        relu=nn.ReLU(),
+    )
+    return Network(encoder, nn.Sequential(layers), Linear(features, classes))
 
 
 def stack[M: nn.Module](modules: Sequence[M]) -> M:
@@ -114,7 +128,7 @@ class HeadVote(Classifier):
         return self.heads.encoder
 
     def scores_and_votes(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        centre, dense = self.heads.neck.get_submodule("0"), self.heads.neck.get_submodule("1")
+        centre, dense = self.heads.neck.get_submodule("centre"), self.heads.neck.get_submodule("dense")
         weight, bias = dense.get_parameter("weight"), dense.get_parameter("bias")
         # Centring each block's copy of the features would take K times the memory, so it goes into the bias.
         shifted = bias - (centre.get_buffer("mean") @ weight.mT)[:, 0]

@@ -35,7 +35,8 @@ class Shrink(nn.Module):
         if images.shape[2:] == (self.side, self.side):
             return images
         down, across = (F.adaptive_avg_pool1d(torch.eye(length), self.side).to(images) for length in images.shape[2:])
-        return down.T @ images @ across
+        with torch.autocast(images.device.type, enabled=False):
+            return down.T @ images @ across
 
 
 class Dropout(nn.Module):

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from rda_core.models.dinov2 import small_encoder
+from rda_core.models.encoder import Encoder
 from rda_core.models.ensemble import tally
 from rda_core.models.histograms import WIDTH, gradient_histograms
 from rda_core.models.network import Classifier, Shape
@@ -28,9 +30,10 @@ class RidgeVote(Classifier):
     weights: Tensor  # (blocks, classes, features)
     biases: Tensor  # (blocks, classes)
 
-    def __init__(self, shape: Shape, classes: int) -> None:
+    def __init__(self, shape: Shape, classes: int, frozen: Encoder | None = None) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(WIDTH))
+        self.frozen = frozen
+        self.register_buffer("mean", torch.zeros(frozen.width if frozen else WIDTH))
         for name in ("axes", "anchors", "smoothed", "weights"):
             self.register_buffer(name, torch.empty(0))
         self.register_buffer("biases", torch.empty(0, classes))
@@ -41,8 +44,17 @@ class RidgeVote(Classifier):
             buffer.resize_(state_dict.get(name, buffer).shape)
         return super().load_state_dict(state_dict, strict, assign)
 
+    @property
+    def encoder(self) -> Encoder | None:
+        return self.frozen
+
+    def describe(self, images: Tensor) -> Tensor:
+        """The fixed features: an encoder's for photographs, and histograms of edges for symbols."""
+        features: Tensor = self.frozen(images) if self.frozen else gradient_histograms(images)
+        return features
+
     def embed(self, images: Tensor) -> Tensor:
-        return F.normalize((gradient_histograms(images) - self.mean) @ self.axes)
+        return F.normalize((self.describe(images) - self.mean) @ self.axes)
 
     def scores_and_votes(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Scores are the log of each class's share of the votes. The radius is of these votes, so no autocast."""
@@ -54,3 +66,7 @@ class RidgeVote(Classifier):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.scores_and_votes(images)[0]
+
+
+def on_photographs(shape: Shape, classes: int) -> RidgeVote:
+    return RidgeVote(shape, classes, small_encoder(shape))
