@@ -61,11 +61,12 @@ def label_target(teachers: Mapping[str, Tensor], graph: Graph, preferred: str | 
     def mean(names: list[str]) -> Tensor:
         return torch.stack([teachers[name].float() for name in names]).mean(0)
 
-    # Greedy ensemble selection (Caruana et al. 2004): from the best down, a teacher joins if the score rises.
+    # Greedy ensemble selection (Caruana et al. 2004): from the best down, a teacher joins if the score clearly rises.
     best, *others = sorted(scores, key=lambda name: -scores[name])
     taken, score = [best], scores[best]
     for name in others:
-        if (together := label_free_score(mean([*taken, name]).argmax(1), graph)) > score:
+        together = label_free_score(mean([*taken, name]).argmax(1), graph)
+        if together > score + margin_of_error(score, len(graph.nearest)):
             taken, score = [*taken, name], together
     if preferred in scores and scores[preferred] >= score - 2 * margin_of_error(score, len(graph.nearest)):
         taken, score = [preferred], scores[preferred]
