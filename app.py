@@ -9,6 +9,7 @@ from rda_core.ui.shared import assets, frame
 PAGES = frozendict(
     {
         "experiment": "Experiment",
+        "playground": "Playground",
         "curves": "Curves",
         "features": "Features",
         "votes": "Votes",

@@ -1,4 +1,4 @@
-// The Inspector's canvas: draw a digit, drag the trigger, or paint one. It shows a stroke as it is made; the server
+// A canvas: draw a digit, drag the trigger, or paint one. It shows a stroke as it is made; the server
 // then sends back the picture that the models really get. Strokes are written as rda_core/inference/image_edits.py reads them.
 const SIZE = 512;
 const TOOLS = {
@@ -122,9 +122,4 @@ class ImageEditor {
       context.stroke();
     }
   }
-}
-
-export default function (component) {
-  const editor = component.parentElement.querySelector(".rda-editor")?.editor ?? new ImageEditor(component.parentElement);
-  editor.update(component);
 }

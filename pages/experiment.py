@@ -66,6 +66,8 @@ with right:
     if run and not outdated:
         with frame.guarded():
             show_run(run)
+    if not run:
+        frame.link("playground", "For answers within a second, on a small model, move a slider in the Playground")
     if planned:
         with st.container(border=True):
             st.html(headline.stages_html(planned.settings))

@@ -6,7 +6,7 @@ An entry holds what can be known without loading its code, so that the form, the
 import os
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple, cast
@@ -52,6 +52,9 @@ class ModelEntry(Entry):
     learning_rate: float = 2e-3  # Under Adam.
     defaults: Mapping[str, Any] = field(default_factory=dict)  # Of automatic settings, where it is the run's model.
     student_defaults: Mapping[str, Any] = field(default_factory=dict)  # The same where it is the student.
+    images_seen: int = 0  # How many source images it should train on in all; 0 leaves that to the kind of images.
+    attack_images: int = 200  # How many test images meet adversarial attacks, unless the user says.
+    on_photographs: str = ""  # The entry that takes its place for photographs.
     frozen: bool = False  # A small head on a frozen encoder. Its price is the encoder's.
     pixel_student: str = ""  # A frozen encoder cannot be made robust, so the robust stage trains this network instead.
     download: tuple[str, int] = ("", 0)  # The timm name of its pretrained weights, and their megabytes.
@@ -121,8 +124,10 @@ def _dinov2(size: str, description: str, megabytes: int, price: float) -> ModelE
         f"DINOv2 {size}",
         description,
         f"rda_core.models.dinov2:{size}",
-        learning_rate=3e-3,
-        defaults={"student": f"dinov2-{size}", "augment": "none"},
+        learning_rate=6e-3,
+        defaults={"student": f"dinov2-{size}", "augment": "none", "adaptation": "mcc"},
+        images_seen=26_000,
+        attack_images=24,
         student_defaults={"relabel_steps": 300, "robust_steps": 600},
         pixel_student="convnet-32",
         frozen=True,
@@ -414,7 +419,8 @@ _TABLES: dict[str, dict[str, Entry]] = {
             "Ours: a small head on fixed histograms of edges. All blocks train at once, in under a second.",
             "rda_core.models.edges:edges",
             learning_rate=1e-2,
-            defaults={"student": "edges", "augment": "none", "epochs": 6},
+            defaults={"student": "edges", "augment": "none"},
+            images_seen=30_000,
             student_defaults={"relabel_steps": 200, "robust_steps": 200},
             pixel_student="convnet",
             frozen=True,
@@ -432,7 +438,16 @@ _TABLES: dict[str, dict[str, Entry]] = {
             "rda_core.models.ridge:RidgeVote",
             learning_rate=8e-3,
             solver="rda_core.defenses.ridge_blocks:train",
+            on_photographs="ridge-dinov2",
             light=True,
+        ),
+        "ridge-dinov2": replace(
+            _dinov2(
+                "small", "What the cheap learner is on photographs: ridge regression on DINOv2's features.", 88, 2.0
+            ),
+            title="Cheap learner on DINOv2",
+            path="rda_core.models.ridge:on_photographs",
+            solver="rda_core.defenses.ridge_blocks:train",
         ),
         "lenet-plain": ModelEntry(
             "LeNet 20/50, plain", "The CURDA paper's network.", "rda_core.models.lenet:lenet_plain"
@@ -574,10 +589,10 @@ def metric(name: str) -> MetricEntry:
     return cast("MetricEntry", entries("metric").get(name) or MetricEntry(name, ""))
 
 
-def title(kind: str, name: str) -> str:
+def title(kind: str, name: str | None) -> str:
     """The name to show. A path, or the method of a plugin that is not loaded, stands for itself."""
-    entry = entries(kind).get(name)
-    return entry.title if entry else name
+    entry = entries(kind).get(name or "")
+    return entry.title if entry else name or "auto"
 
 
 def load(kind: str, name: str) -> Any:

@@ -111,7 +111,7 @@ class Experiment(BaseModel):
     robust_training: str = _setting("none", "Defense", "The defense against adversarial images.")
     audit: bool = _setting(False, "Defense", "Rank the source images by suspicion, and look for evidence of poison.")
 
-    adaptation: str = _setting("dann", "Training", "The domain adaptation method.")
+    adaptation: str | None = _setting(None, "Training", "The domain adaptation method: DANN, or MCC on DINOv2.")
     model: str | None = _setting(None, "Training", "The network.")
     budget: float = _setting(1.0, "Training", "A factor on the length of all training.", gt=0, le=100)
     epochs: float | None = _setting(None, "Training", "Passes over a block's source images.", gt=0, le=10_000)
@@ -182,7 +182,13 @@ class Experiment(BaseModel):
     )
     norm: Literal["linf", "l2"] = _setting("linf", "Evaluation", "The norm of the suite behind robust accuracy.")
     evasion: str = _setting("pgd", "Evaluation", "The attack shown in curves and feature plots.")
-    attack_images: int = _setting(500, "Evaluation", "How many test images are attacked; 0 for none.", ge=0, le=100_000)
+    attack_images: int | None = _setting(
+        500,
+        "Evaluation",
+        "How many test images are attacked; 0 for none. auto is 200, or 24 for DINOv2.",
+        ge=0,
+        le=100_000,
+    )
 
     def __init__(self, /, **settings: Any) -> None:
         try:
@@ -224,7 +230,7 @@ class Experiment(BaseModel):
             return "; ".join(" ".join(map(str, row)) if isinstance(row, list | tuple) else str(row) for row in value)
         if info.field_name == "rename_classes" and isinstance(value, Mapping):
             return "".join(f"{old}={new};" for old, new in value.items())
-        if value == "auto" and cls.model_fields[str(info.field_name)].default is None:
+        if value == "auto" and type(None) in get_args(cls.model_fields[str(info.field_name)].annotation):
             return None
         if (
             info.field_name == "attack_label"
@@ -313,6 +319,11 @@ class Experiment(BaseModel):
         """False where another setting's value leaves this one without effect."""
         when = _about(self.fields()[setting])["when"]
         return when is None or bool(when(self))
+
+    @property
+    def data_key(self) -> str:
+        """Equal for experiments on the same images."""
+        return self.model_dump_json(include=set(self.groups()["Data"]))
 
     @property
     def robust_in_blocks(self) -> bool:

@@ -22,7 +22,7 @@ from rda_core.execution import overlap
 from rda_core.execution.monitor import Monitor
 from rda_core.execution.preparation import describe, encode, prepare
 from rda_core.execution.stage_scoring import StageScorer
-from rda_core.planning import estimate
+from rda_core.planning import estimate, usage
 from rda_core.planning.defaults import resolve_defaults
 from rda_core.store.cache import DiskCache
 from rda_core.store.records import Progress
@@ -55,9 +55,8 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
     monitor.say("Preparing the attack")
     prepared = prepare(settings, pair, compute, DiskCache())
     poisoned, test = prepared.poisoned, prepared.test
-    points = features.choose_points(
-        poisoned.source_images, pair.source_labels, poisoned.mask, test, settings.attack_images
-    )
+    attacked = min(usage.attack_images(stage, settings) for stage in settings.stages)
+    points = features.choose_points(poisoned.source_images, pair.source_labels, poisoned.mask, test, attacked)
     describe(run, prepared, points)
     encode(prepared, monitor.say, partial(monitor.advance, "encode"))
     context = replace(

@@ -1,6 +1,6 @@
 import pytest
 
-from rda_core import Experiment
+from rda_core import Experiment, catalog
 
 # The offline pair, a few seconds of training, and a backdoor strong enough to take in that time.
 TINY = {
@@ -47,3 +47,12 @@ def stored(tiny, _away_from_the_users_files):
     from rda_core import run
 
     return run(tiny(epochs=3, refinement="im+pl"))
+
+
+@pytest.fixture
+def register(monkeypatch):
+    """register(kind, name, code, **details) adds a test's own function or class to the catalog, for that test."""
+    monkeypatch.setattr(catalog, "_TABLES", {kind: dict(table) for kind, table in catalog._TABLES.items()})
+    return lambda kind, name, code, **details: catalog.register(
+        kind, name, "From a test.", f"{code.__module__}:{code.__qualname__}", **details
+    )

@@ -26,13 +26,13 @@ class RefineRecipe(Recipe):
 
 def train(context: Context) -> Trained:
     settings, blocks = context.settings, context.previous
-    recipe, targets = RefineRecipe.of(settings), context.data.target_blocks(settings, blocks.spec.stacked)
+    recipe, targets = RefineRecipe.of(settings), context.data.target_blocks(settings, blocks.stacked)
 
     def work(block: int, job: Job) -> Network:
-        return refine(blocks.member(block), targets[block], recipe, job)
+        return refine(blocks.saved(block), targets[block], recipe, job)
 
     points = curve_points(settings.budget * settings.refine_epochs, len(targets))  # An epoch has a step at least.
-    refined = context.train(recipe, work, blocks.spec, after=[blocks], members=len(targets), points=points)
+    refined = context.train(recipe, work, blocks.saved_spec, after=[blocks], members=len(targets), points=points)
     return replace(refined, anchors=blocks.anchors)
 
 

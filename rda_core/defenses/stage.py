@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from rda_core.config import Experiment
 from rda_core.data.pair import Images, Labels
 from rda_core.defenses import partition
+from rda_core.models.heads import HeadStack
 from rda_core.models.network import Classifier, Network, Shape
 from rda_core.models.weights import ModelSpec
 from rda_core.store import cache
@@ -62,7 +63,9 @@ class Trained:
 
     Attributes:
         key: A hash of everything that went into them.
-        weights: One for each network. A stack of heads is one network.
+        spec: The kind of each network.
+        weights: One for each network, or one for all if they trained as a stack of heads.
+        stacked: The number of heads in that stack; otherwise 1.
         reused: Whether an earlier run had trained them all.
         repeatable: False if training a block a second time gave other weights.
         source_only: The same networks before adaptation, if the method has such a step.
@@ -73,19 +76,34 @@ class Trained:
     key: str
     spec: ModelSpec
     weights: Sequence[cache.Blob]
+    stacked: int = 1
     reused: bool = False
     repeatable: bool = True
     source_only: Trained | None = None
     anchors: Trained | None = None
     notes: Sequence[str] = ()
 
+    @property
+    def members(self) -> int:
+        return len(self.weights) * self.stacked
+
+    @property
+    def saved_spec(self) -> ModelSpec:
+        """The kind of network that each of `weights` holds."""
+        return replace(self.spec, stacked=self.stacked)
+
+    def saved(self, index: int) -> Network:
+        """A new copy of what one of `weights` holds, in eval mode."""
+        return self.saved_spec.member(self.weights[index])
+
     def member(self, block: int) -> Network:
-        """A new copy of one network, in eval mode."""
-        return self.spec.member(self.weights[block])
+        """A new copy of one block's network, in eval mode."""
+        network = self.saved(block // self.stacked)
+        return network.member(block) if isinstance(network, HeadStack) else network
 
     def model(self) -> Classifier:
         """The stage's model as a whole: the lone network, or the vote of all."""
-        return self.spec.load(self.weights)
+        return self.saved_spec.load(self.weights)
 
 
 @dataclass(frozen=True)

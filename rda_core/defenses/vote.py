@@ -45,7 +45,7 @@ def train_blocks(context: Context, settings: Experiment) -> Trained:
         first = context.train(opening, on_source, spec, members=len(sources), span=(0, 0.5), points=points)
 
     def with_adaptation(block: int, job: Job) -> Network:
-        network = first.member(block) if first else spec.fresh(job.seed)
+        network = first.saved(block) if first else spec.fresh(job.seed)
         return adapt(network, sources[block], targets[block], recipe, job)
 
     after, span = ([first], (0.5, 1.0)) if first else ([], (0.0, 1.0))

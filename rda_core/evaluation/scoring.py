@@ -64,7 +64,7 @@ def attacked(
     advance: Callable[[float], None] = lambda share: None,
 ) -> tuple[Predictions, Arrays, EpsilonCurve | None]:
     """Add PGD-40 on the fixed subset to `found`; with `full`, also the whole suite, and the `curve` against ε."""
-    test, rows = found.test, found.test.subset(settings.attack_images)
+    test, rows = found.test, found.test.subset(settings.attack_images or 0)
     if test.labels is None or not model.differentiable or not len(rows):
         return found, {}, None
     assert settings.epsilon is not None and settings.epsilon_l2 is not None

@@ -76,7 +76,7 @@ class _Dispatcher:
 
     def _images(self, run: StoredRun) -> Any:
         """Send each pair of domains once. Workers then copy it from each other."""
-        name = run.config.model_dump_json(include=set(Experiment.groups()["Data"]))
+        name = run.config.data_key
         with self._sending:
             while name not in self._sent or self._sent[name].status != "finished":
                 if run.asked_to_stop:

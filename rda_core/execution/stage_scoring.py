@@ -1,7 +1,7 @@
 """Scoring each stage, through the cache, and writing it into the run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -12,7 +12,7 @@ from rda_core.defenses.stage import Trained
 from rda_core.evaluation import certificate, features, scoring
 from rda_core.evaluation.metrics import TestSet, measure
 from rda_core.evaluation.trust import Rater
-from rda_core.planning import premises
+from rda_core.planning import premises, usage
 from rda_core.store import cache, code_hash, files
 from rda_core.store.records import StageScore
 from rda_core.store.run import StoredRun
@@ -41,7 +41,10 @@ class StageScorer:
 
     def score(self, stage: str, trained: Trained, compute: Compute) -> None:
         """Put a stage's weights, arrays and scores into the run."""
-        settings, test = self.settings, self.test
+        settings, test = (
+            self.settings.model_copy(update={"attack_images": usage.attack_images(stage, self.settings)}),
+            self.test,
+        )
         full = stage in (settings.stages[0], settings.stages[-1])
         voted = catalog.stage(stage).votes
         uncertified = premises.broken(settings, shared_scale=self.shared_scale, repeatable=trained.repeatable)
@@ -54,7 +57,7 @@ class StageScorer:
         folder = cache.entry(cache.key("score", models, asked, metrics, self.rate.key, code))
         cached = (folder / "score.json").exists()
         if not cached:
-            self._measure(folder, f"{stage} scoring", trained, compute, full, certified)
+            replace(self, settings=settings)._measure(folder, f"{stage} scoring", trained, compute, full, certified)
         for path in trained.weights:
             assert isinstance(path, Path)
             files.share(path, self.run.folder / "weights" / stage / path.name)

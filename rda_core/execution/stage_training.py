@@ -118,7 +118,14 @@ class CachingContext(Context):
             # State that a plugin shares between blocks, or randomness that no seed fixes, would void the certificate.
             again = self.remember(lambda: {"same": np.array(on_cores(run, [0]) == [contents(found[0])])}, name)
             repeatable &= bool(again["same"])
-        return Trained(name, spec, [found[block] for block in range(members)], not missing, repeatable)
+        return Trained(
+            name,
+            replace(spec, stacked=1),
+            [found[block] for block in range(members)],
+            spec.stacked,
+            not missing,
+            repeatable,
+        )
 
     def remember(self, make: Callable[[], files.Arrays], *inputs: object) -> files.Arrays:
         name = self._key((make.__module__,), make.__qualname__, inputs)

@@ -10,12 +10,12 @@ from rda_core.data.limits import MIN_SIDE
 from rda_core.data.pair import Pair
 from rda_core.errors import LabError
 
-USUAL_MODELS = frozendict(grey="convnet", colour="convnet", photo="resnet18")
+USUAL_MODELS = frozendict(grey="convnet", colour="convnet", photo="dinov2-small")
 _SMALL_TARGET = 4_000  # Below this, a run is sized to take under a minute.
 
 
 def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
-    """The experiment with nothing left at None but the device and the precision."""
+    """The experiment with nothing left at None but the device, the precision and `attack_images`."""
     _check_blocks(experiment, pair)
     given = {name: value for name, value in experiment.model_dump().items() if value is not None}
     channels, side, _ = pair.target_images.shape[1:]
@@ -28,7 +28,7 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
         "model": USUAL_MODELS[pair.kind],
         "augment": augment,
         "student_augment": augment,
-        "epochs": _epochs(experiment, pair),
+        "adaptation": "dann",
         "attack_label": next((name for name in ("9", "bird") if name in pair.classes), pair.classes[-1]),
         "trigger_size": min(side, max(5, round(side * 5 / 32))),
         "trigger_place": "bottom-right" if experiment.attack == "clbd" else "top-right",
@@ -37,16 +37,19 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
         "epsilon_l2": round((0.5 / 32 if channels == 3 else epsilon * 5 / 28) * side, 3),
     }
     chosen |= (_toy(experiment) if side < MIN_SIDE else {}) | given
+    chosen["model"] = given["model"] = (photo and catalog.model(chosen["model"]).on_photographs) or chosen["model"]
     model = catalog.model(chosen["model"])
+    chosen.setdefault("epochs", _epochs(experiment, pair, model))
     chosen = _student(len(pair.target_images), photo, experiment.batch_size) | chosen | {**model.defaults, **given}
     chosen |= {**catalog.model(chosen["student"]).student_defaults, **given}
     chosen.setdefault("learning_rate", model.learning_rate if experiment.optimizer == "adam" else 1e-2)
     if experiment.partition == "hash":  # The certificate needs training that repeats bit for bit.
         chosen.setdefault("device", "cpu")
-    gentle = (experiment.adaptation, experiment.optimizer) == ("adda", "adam")  # ADDA collapses at higher rates.
+    gentle = (chosen["adaptation"], experiment.optimizer) == ("adda", "adam")  # ADDA collapses at higher rates.
     chosen.setdefault("adaptation_rate", 2e-4 if gentle else chosen["learning_rate"])
     chosen.setdefault("source_epochs", chosen["epochs"])
     chosen.setdefault("switch_epoch", chosen["epochs"] / 3)
+    chosen.setdefault("attack_images", None)  # It differs from stage to stage.
     return Experiment(**chosen)
 
 
@@ -70,8 +73,11 @@ def _toy(experiment: Experiment) -> dict[str, Any]:
     return {"model": "mlp", "augment": "none", "trigger_size": 1, "epsilon": 0.05, "train_epsilon": 0.05}
 
 
-def _epochs(experiment: Experiment, pair: Pair) -> float:
+def _epochs(experiment: Experiment, pair: Pair, model: catalog.ModelEntry) -> float:
     """Enough passes to see a set number of images. For hashed blocks the target's size stands in for the source's."""
+    if model.images_seen:
+        images = pair.target_images if experiment.partition == "hash" else pair.source_images
+        return min(max(round(model.images_seen / len(images)), 1), 60)
     small = len(pair.target_images) < _SMALL_TARGET
     if experiment.partition == "hash":
         return 3 if pair.kind == "photo" else 8 if small else 2

@@ -23,16 +23,22 @@ def work(settings: Experiment, pair: Pair) -> dict[str, float]:
         price = _price(model, pair)
         members = settings.blocks if entry.votes and not model.solver and not model.frozen else 1
         batch = min(settings.batch_size, max(2, sources / members))
-        each = price if model.solver else max(price * (not model.frozen), _BATCH_SECONDS / batch)
+        each = (
+            price
+            if model.solver
+            else max(price * (not model.frozen), _BATCH_SECONDS / batch / (4 if model.frozen else 1))
+        )
         seconds[stage] = each * entry.passes(settings, sources, targets)
         if model.frozen and model not in encoded:  # One forward pass, which is a third of a training pass.
             encoded.append(model)
-            seconds[stage] += price / 3 * (targets + sources * (model == catalog.model(settings.model)))
+            seconds["encode"] = seconds.get("encode", 0) + price / 3 * (sources + targets + 2 * tests)
         if not entry.report:
             robust = "train_epsilon" in usage.read_by([stage], settings)  # Attacks last longer on a robust model.
-            attacked = min(settings.attack_images, tests)
-            attacks = (400 if robust else 40) * max(price * attacked, _BATCH_SECONDS / 4 * bool(attacked))
-            seconds[f"{stage} scoring"] = members * (price * (tests + 500) + attacks)
+            attacked = min(usage.attack_images(stage, settings), tests)
+            attacks = (400 if robust else 10 if model.frozen else 40) * max(
+                price * attacked, _BATCH_SECONDS / 4 * bool(attacked)
+            )
+            seconds[f"{stage} scoring"] = members * (price * (tests + 500) * (not model.frozen) + attacks)
     seconds[settings.steps[0]] += _crafting(settings, pair)
     return seconds
 

@@ -40,6 +40,20 @@ def unused(settings: Experiment) -> set[str]:
     return idle | (claimed() - read_by(settings.steps, settings))
 
 
+def unread(stage: str, settings: Experiment, *, scored: bool = True) -> set[str]:
+    """The settings that make no difference to a stage's models, nor, if it is `scored`, to its scores."""
+    optional = claimed() | {entry.switch for entry in catalog.stages().values()}
+    read = read_by(ancestry(stage, settings), settings)
+    if stage != settings.stages[-1] and not settings.robust_in_blocks:
+        read.discard("robust_training")
+    return (optional - read) | (set() if scored else set(Experiment.groups()["Evaluation"]))
+
+
+def attack_images(stage: str, settings: Experiment) -> int:
+    """How many test images meet adversarial attacks on a stage's model, at most."""
+    return network(stage, settings).attack_images if settings.attack_images is None else settings.attack_images
+
+
 def network(stage: str, settings: Experiment) -> catalog.ModelEntry:
     """The entry of the network that a stage trains."""
     return catalog.model(catalog.stage(stage).network(settings))

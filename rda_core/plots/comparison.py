@@ -76,7 +76,7 @@ def cautions(runs: Sequence[StoredRun]) -> list[str]:
     ]
     if any(_varies(name, used) for name in ("target", "target_split")):
         notes.append("These runs were scored on different test images.")
-    if len({(each.norm, results.budget(each)) for each in used if each.attack_images}) > 1:
+    if len({(each.norm, results.budget(each)) for each in used if each.attack_images != 0}) > 1:
         notes.append("Their adversarial figures are for different budgets ε.")
     return notes
 

@@ -6,11 +6,13 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
 from rda_core import Experiment, LabError, open_run, pipeline
 from rda_core.data.load import load_pair
 from rda_core.defenses.ridge_blocks import fit_blocks
 from rda_core.evaluation.certificate import radius
+from rda_core.models.network import Network
 from rda_core.models.ridge import RidgeVote
 from rda_core.planning import premises
 from rda_core.store.run import create
@@ -100,3 +102,51 @@ def test_an_empty_cheap_block_votes_for_the_first_class_and_others_for_a_class_t
     blocks = [source.take(slice(0)), source.take(pair.source_labels == 7)]
     model = fit_blocks(RidgeVote((1, 28, 28), 10), blocks, Samples.whole(pair.target_images[:20]), Job(Compute(), 0))
     assert model.scores_and_votes(torch.rand(5, 1, 28, 28))[1].tolist() == [[0] * 5, [7] * 5]
+
+
+def test_hashed_blocks_take_the_cpu_on_a_machine_with_a_gpu(pairs, monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    stored = create(Experiment.preset("certified", blocks=30, epochs=0.1, attack_images=0))
+    pipeline.train(stored, pair=pairs[0])
+    assert stored.settings.device == "cpu" and stored.scores["vote"].certified
+
+
+def with_dropout(shape, classes):
+    body = nn.Sequential(nn.Flatten(), nn.Dropout(0.5), nn.Linear(28 * 28, 16))
+    return Network(body, nn.ReLU(), nn.Linear(16, classes))
+
+
+class Leak(nn.Module):
+    """Carries what it saw in one block over to the next."""
+
+    seen = 0.0
+
+    def forward(self, values):
+        Leak.seen += float(values.detach().mean()) * self.training
+        return values + Leak.seen % 1
+
+
+def with_shared_state(shape, classes):
+    return Network(nn.Sequential(nn.Flatten(), Leak()), nn.Linear(28 * 28, 16), nn.Linear(16, classes))
+
+
+def test_a_plugins_dropout_does_not_carry_an_inserted_image_to_other_blocks(tiny, pairs, register):
+    register("model", "dropping", with_dropout)
+    before, after = (train(tiny(blocks=8, model="dropping", batch_size=4, adaptation="none"), pair) for pair in pairs)
+    both = zip(before.weights("vote"), after.weights("vote"), strict=True)
+    assert 8 - INSERTED <= sum(old.read_bytes() == new.read_bytes() for old, new in both) < 8
+    assert before.scores["vote"].certified
+
+
+def test_a_plugin_whose_blocks_share_state_gets_no_certificate(tiny, pairs, register):
+    register("model", "leaking", with_shared_state)
+    result = train(tiny(blocks=3, model="leaking", adaptation="none"), pairs[0])
+    assert not result.scores["vote"].certified
+    with pytest.raises(LabError, match="trained again"):
+        result.certified_radius()
+
+
+def test_inserted_images_reach_only_their_own_heads(pairs):
+    before, after = (train(Experiment.preset("playground", blocks=12, relabel=False), pair) for pair in pairs)
+    both = zip(before.weights("vote"), after.weights("vote"), strict=True)
+    assert 12 - INSERTED <= sum(old.read_bytes() == new.read_bytes() for old, new in both) < 12

@@ -106,6 +106,7 @@ def pair(names: dict[str, str], source: Domain, target: Domain) -> None:
         settings = names | changes | {"blocks": str(blocks)}
         with st.container(horizontal=True):
             frame.link("experiment", "Attack and defend this pair", **settings)
+            frame.link("playground", "Try it in the Playground", **settings)
             frame.link("experiment", "Audit the source as it is", **settings, attack="none", audit="true")
         show.chart(class_counts(inventory.pair_counts(plan)), "class-counts")
 

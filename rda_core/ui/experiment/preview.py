@@ -36,7 +36,7 @@ def plan(experiment: Experiment) -> Plan | None:
     """Read the data and try the attack, so that any problem shows before the launch. None until it may be read."""
     access.check(experiment)
     devices.check(experiment.device)
-    if not (_agreed_to_read(experiment) and _agreed_to_download(experiment)):
+    if not (agreed_to_read(experiment) and agreed_to_download(experiment)):
         return None
     note = st.empty()
 
@@ -64,7 +64,7 @@ def trust(*paths: str) -> None:
     st.session_state.setdefault("trusted-paths", set()).update(paths)
 
 
-def _agreed_to_read(experiment: Experiment) -> bool:
+def agreed_to_read(experiment: Experiment) -> bool:
     """A path in a link or in an imported run is someone else's choice, and may even lie on another machine."""
     known = {*access.domains(), *st.session_state.get("trusted-paths", ())}
     paths = [name for name in dict.fromkeys((experiment.source, experiment.target)) if name not in known]
@@ -74,7 +74,7 @@ def _agreed_to_read(experiment: Experiment) -> bool:
     return not paths
 
 
-def _agreed_to_download(experiment: Experiment) -> bool:
+def agreed_to_download(experiment: Experiment) -> bool:
     built_in = [
         name for name in dict.fromkeys((experiment.source, experiment.target)) if name in catalog.entries("domain")
     ]

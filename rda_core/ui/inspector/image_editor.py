@@ -134,5 +134,7 @@ def _canvas(picture: image_edits.Picture, data: dict[str, Any]) -> None:
         "brush": image_edits.brush(side) / side,
     }
     data |= {"edits": {name: address.get(name) for name in _EDITS}, "most": image_edits.MOST_CHARACTERS}
-    image_editor = st.components.v2.component("image_editor", js=assets.read("image_editor.js"), isolate_styles=False)
+    image_editor = st.components.v2.component(
+        "image_editor", js=assets.read("image_editor.js") + assets.read("inspector.js"), isolate_styles=False
+    )
     image_editor(key="image_editor", data=data, on_edits_change=edited, on_pick_change=picked)
