@@ -1,7 +1,9 @@
 """A plugin's stage, metric and settings reach every interface with no other edit."""
 
 import json
+import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import pytest
 import torch
 from page_visits import _no_other_processes, visit  # noqa: F401
 
+from benchmarks.dashboard import RDA
 from rda_core import Experiment, LabError, catalog, open_run, run
 from rda_core.cli import main
 from rda_core.execution.sweeping import drive
@@ -74,15 +77,11 @@ def test_it_shows_in_the_form_the_pages_sweeps_and_reports_and_opens_without_the
     assert not visit("curves", run=result.run_id).error
 
 
-def test_it_has_flags(pruning, capsys, monkeypatch):
-    for name in ("run", "settings"):  # The flags are made when a command is first loaded.
-        monkeypatch.delitem(sys.modules, f"rda_core.commands.{name}", raising=False)
+def test_it_has_flags(pruning, tmp_path):
     flags = "--preset playground --epochs 1 --no-relabel --attack-images 0 --fine-prune --pruned-share 0.5 --json"
-    assert main(["run", *flags.split()]) == 0
-    printed = json.loads(capsys.readouterr().out)
+    environment = os.environ | {"RDA_PLUGINS": "my_pruning", "PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = json.loads(subprocess.check_output([*RDA, "run", *flags.split()], env=environment))
     assert "fine-prune" in printed["stages"] and printed["config"]["pruned_share"] == 0.5
-    for name in ("run", "settings"):
-        del sys.modules[f"rda_core.commands.{name}"]
 
 
 def worst_class(predictions):
