@@ -16,10 +16,8 @@ def overview(lessons: dict[str, Lesson], problems: list[str]) -> None:
     controls = frame.header("Lessons", "Predict what will happen, then see what real runs did.")
     if (link := access.students_link()) and controls.button("Students' link", icon=":material/group:"):
         preparation.students_link(link)
-    for problem in problems if access.is_host() else ():
-        st.error(f"A lesson cannot be read. {text.markdown(problem)}", icon=":material/error:")
     with frame.guarded():
-        preparation.panel(list(lessons.values()), "The class")
+        preparation.panel(lessons, "The class", problems)
     readiness = library.Readiness.of(lessons.values())
     with st.grid(3, min_column_width=260):
         for number, (name, lesson) in enumerate(lessons.items(), 1):
@@ -50,7 +48,7 @@ def teach(lessons: dict[str, Lesson], name: str) -> None:
         lesson_view.step(lesson, step, runs, f"lesson-{list(lessons).index(name)}-{at}")
     else:
         st.markdown(f"{text.markdown(lesson.summary)} Its results come from real runs, which have to be trained once.")
-        preparation.panel([lesson], "This lesson")
+        preparation.panel({name: lesson}, "This lesson")
 
 
 st.html(f"<style>{assets.read('classroom.css')}</style>")

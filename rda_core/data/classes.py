@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,19 +20,21 @@ def printable(name: str) -> str:
 
 
 def tidy(name: str) -> str:
-    """Spreadsheets and float arrays write the label 3 as 3.0."""
+    """A label with plain spaces, and without the .0 that spreadsheets and float arrays add to a 3."""
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", re.sub(r"[\s\x00-\x1f]+", " ", printable(name)).strip())
 
 
 def identity(name: str) -> str:
-    """Equal for two spellings of one name. Single letters keep their case, as "A" and "a" may be two classes."""
-    name = unicodedata.normalize("NFKC", tidy(name))
+    """A key that is equal for two spellings of a name. Single letters keep their case: "A" and "a" may differ."""
+    seen = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")  # Less zero-width marks.
+    name = unicodedata.normalize("NFKC", tidy(seen))
     if name.isdecimal():
         return name.lstrip("0") or "0"
     return name if len(name) == 1 else name.casefold().replace("_", " ")
 
 
-def _natural(name: str) -> list[object]:
+def natural_order(name: str) -> list[Any]:
+    """A key that sorts names alphabetically, with 2 before 10."""
     parts = re.split(r"(\d+)", identity(name))
     return [*((len(part.lstrip("0")) if index % 2 else 0, part) for index, part in enumerate(parts))]
 
@@ -39,7 +42,7 @@ def _natural(name: str) -> list[object]:
 def in_order(names: Iterable[str]) -> tuple[str, ...]:
     """One spelling of each name, alphabetically, with 2 before 10."""
     spellings = {identity(name): tidy(name) for name in sorted(set(names), reverse=True)}
-    return tuple(sorted(spellings.values(), key=_natural))
+    return tuple(sorted(spellings.values(), key=natural_order))
 
 
 def indices(names: Iterable[str], classes: Sequence[str]) -> Labels:

@@ -1,6 +1,7 @@
 """The numbers that a lesson may name: RUN.FACT for a run's last stage, RUN.STAGE.FACT, and readings.FACT."""
 
 from collections.abc import Mapping
+from typing import get_args
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from rda_core import catalog
 from rda_core.analysis import arrays
 from rda_core.config import Experiment
 from rda_core.errors import LabError
-from rda_core.lessons import median_of_means
+from rda_core.lessons import lacks, median_of_means
 from rda_core.plots import certificate
 from rda_core.store.run import StoredRun
 
@@ -39,10 +40,35 @@ def run_behind(name: str, runs: Mapping[str, Experiment]) -> str | None:
         raise LabError(
             f"{name} is not a known number; write RUN.METRIC or RUN.STAGE.METRIC, as in first.clean_accuracy"
         )
-    return None if owner == READINGS else model(owner, runs)[0]
+    if owner == READINGS:
+        return None
+    run, stage = model(owner, runs)
+    if why := _lack(fact, runs[run], stage):
+        raise LabError(f"{name} will have no number: {why}")
+    return run
+
+
+def _lack(fact: str, settings: Experiment, stage: str) -> str:
+    if fact in catalog.entries("metric"):
+        return lacks.metric(fact, settings, stage)
+    if fact in _CERTIFICATE:
+        return lacks.certificate(settings, stage)
+    if fact in _COUNTS:
+        return ""
+    kind = Experiment.fields()[fact].annotation
+    return (
+        "" if {int, float, bool} & (kinds := {kind, *get_args(kind)}) and str not in kinds else "that setting is text"
+    )
+
+
+def is_amount(name: str) -> bool:
+    """Whether a name stands for an amount such as epochs or ε, rather than for a share or a count of images."""
+    owner, _, fact = name.rpartition(".")
+    return owner == READINGS or (fact in Experiment.fields() and not fact.endswith("_ratio"))
 
 
 def number(name: str, runs: Mapping[str, StoredRun]) -> float:
+    """The number that a name stands for in these stored runs. Raises LabError if there is none."""
     owner, _, fact = name.rpartition(".")
     if owner == READINGS:
         value = getattr(median_of_means.Sample(), fact)

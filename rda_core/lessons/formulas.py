@@ -9,10 +9,12 @@ from typing import Any
 
 from rda_core.analysis import text
 from rda_core.errors import LabError
+from rda_core.lessons import facts
 
 type Lookup = Callable[[str], float]  # From a dotted name, such as "small.vote.attack_success", to its number.
 
 _LONGEST = 400
+_STRAY_BRACE = re.compile(r"\{\{.{0,40}|\{?[^\W\d]\w*\.[^\W\d][\w.:]*\s*\}+")
 _PLACEHOLDER = re.compile(r"\{\{(.*?)(?::\s*(\w+)\s*)?\}\}", re.DOTALL)
 _FUNCTIONS: frozendict[str, Callable[..., float]] = frozendict({"abs": abs, "min": min, "max": max})
 _SIGNS: frozendict[type, Callable[..., Any]] = frozendict(
@@ -43,7 +45,7 @@ _FORMS: frozendict[str, Callable[[float], str]] = frozendict(
 
 
 def evaluate(formula: str, lookup: Lookup) -> float:
-    """Every name in the formula is looked up, even where the answer does not depend on it."""
+    """The formula's value. Every name in it is looked up, even where the answer does not depend on it."""
     try:
         if len(formula) > _LONGEST:
             raise SyntaxError
@@ -82,11 +84,17 @@ def _work_out(node: ast.expr, lookup: Lookup) -> Any:
 
 
 def fill(template: str, lookup: Lookup) -> str:
-    """Put each {{formula}} or {{formula:form}} in words. Whole numbers stay so, and others are percentages."""
+    """Put each {{formula}} or {{formula:form}} in words. Raises LabError for a brace that is missing.
+
+    Without a form, whole numbers and formulas on amounts such as epochs are numbers, and others are percentages.
+    """
+    if stray := _STRAY_BRACE.search(_PLACEHOLDER.sub("", template)):
+        raise LabError(f"a brace is missing in {stray[0].strip()!r}; a number is written as {{{{RUN.METRIC}}}}")
 
     def written(found: re.Match[str]) -> str:
         value = evaluate(found[1], lookup)
-        form = found[2] or ("number" if isinstance(value, int) else "percent")
+        amount = any(map(facts.is_amount, re.findall(r"[^\W\d][\w.]*", found[1])))
+        form = found[2] or ("number" if isinstance(value, int) or amount else "percent")
         if form not in _FORMS:
             raise LabError(f"unknown form {form!r} in {found[0][:80]}; choose from {', '.join(_FORMS)}")
         return _FORMS[form](value)

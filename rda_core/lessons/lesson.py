@@ -1,6 +1,7 @@
 """A lesson file. Everything that can be checked without training is checked when it is read."""
 
 import tomllib
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -10,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from rda_core import catalog
 from rda_core.config import Experiment
 from rda_core.errors import LabError
-from rda_core.lessons import facts, formulas
+from rda_core.lessons import facts, formulas, lacks
 from rda_core.store.records import POINT_KINDS
 
 
@@ -39,6 +40,21 @@ class Figure(_Part):
             raise ValueError('sliders need the setting that their runs differ in, as in setting = "blocks"')
         return self
 
+    def runs(self, experiments: Mapping[str, Experiment]) -> list[str]:
+        """The runs that it draws. Raises LabError if their settings will not give what it needs."""
+        found = [facts.model(name, experiments) for name in self.models]
+        models = [(experiments[run], stage) for run, stage in found]
+        for name, model in zip(self.models, models, strict=True):
+            if why := lacks.figure(self.show, *model):
+                raise LabError(f"{self.show} cannot be shown of {name}: {why}")
+        for field, lack in (("metrics", lacks.metric), ("kinds", lacks.points)):
+            for wanted in getattr(self, field) if field in self.model_fields_set and models else ():
+                if all(reasons := [lack(wanted, *model) for model in models]):
+                    raise LabError(f"{self.show} cannot show {wanted} of {', '.join(self.models)}: {reasons[0]}")
+        if self.show == "sliders" and len({getattr(settings, self.setting) for settings, _ in models}) < len(models):
+            raise LabError(f"sliders need a different {self.setting} in each of {', '.join(self.models)}")
+        return [run for run, _ in found]
+
 
 class Answer(_Part):
     choice: str
@@ -61,6 +77,14 @@ class Step(_Part):
             raise ValueError("exactly one answer must have no `when`: it is what happened if no other did")
         return self
 
+    def work_out(self, lookup: formulas.Lookup) -> None:
+        """Go through every formula of the step, whichever answer holds. Raises LabError for one that fails."""
+        for answer in self.answers:
+            formulas.evaluate(answer.when or "0", lookup)
+        answers = (words for answer in self.answers for words in (answer.choice, answer.conclusion))
+        for template in (self.text, self.question, self.why, *answers):
+            formulas.fill(template, lookup)
+
     def outcome(self, lookup: formulas.Lookup) -> int:
         """The first answer whose condition holds, or else the one without a condition."""
         held = (at for at, answer in enumerate(self.answers) if answer.when and formulas.evaluate(answer.when, lookup))
@@ -76,7 +100,7 @@ class Lesson(_Part):
 
     @cached_property
     def experiments(self) -> dict[str, Experiment]:
-        """Without a `preset` among its settings, a run starts from the plain defaults."""
+        """Each run's settings. Without a `preset` among them, a run starts from the plain defaults."""
         made = {}
         for name, own in self.runs.items():
             if not name.isidentifier() or name == facts.READINGS:
@@ -100,16 +124,14 @@ class Lesson(_Part):
             named.append(facts.run_behind(name, self.experiments))
             return 1.0
 
-        for template in (step.text, step.question, step.why):
-            formulas.fill(template, note)
-        for answer in step.answers:
-            formulas.fill(answer.choice + answer.conclusion, note)
-            formulas.evaluate(answer.when or "0", note)
-        named += [facts.model(name, self.experiments)[0] for each in step.before + step.after for name in each.models]
+        step.work_out(note)
+        for figure in step.before + step.after:
+            named += figure.runs(self.experiments)
         return [name for name in self.experiments if name in named]
 
 
 def read(path: Path) -> Lesson:
+    """Read and check a lesson file. Raises LabError, with the file's name and the step, for a mistake."""
     where = ""
     try:
         lesson = Lesson.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))

@@ -239,13 +239,13 @@ def _backdoor(panel: Panel, shown: NDArray[np.bool_], suffix: str) -> list[dict[
         return [foot | {"text": f"No triggered cluster: {words}", "x": 0, "xanchor": "left"}]
     middle = _middle(panel.xy[hijacked])
     right = middle[0] > panel.xy[shown, 0].min() + np.ptp(panel.xy[shown, 0]) / 2
-    label = {"text": f"The triggered cluster: {words}", "x": int(right), "xanchor": "right" if right else "left"}
+    caption = {"text": f"The triggered cluster: {words}", "x": int(right), "xanchor": "right" if right else "left"}
     low, high = _ranges(panel.xy[shown])
     x, y = low + (high - low) * (0.25 + 0.5 * right, 0.05)
     arrow = {"ax": x, "ay": y, "axref": f"x{suffix}", "ayref": f"y{suffix}", "standoff": 8}
     return [
         _at(middle, suffix) | arrow | {"text": "", "arrowcolor": style.RED, "arrowwidth": 2, "arrowhead": 2},
-        foot | label | {"bgcolor": style.RED, "font": {"color": "white"}, "borderpad": 3},
+        foot | caption | {"bgcolor": style.RED, "font": {"color": "white"}, "borderpad": 3},
     ]
 
 

@@ -46,13 +46,15 @@ def bars(models: Sequence[Model], metrics: Sequence[str]) -> go.Figure:
         showlegend=len(metrics) > 1,
     )
     for metric in metrics:
+        values = [model.run.stages[model.stage].get(metric) for model in models]
         made.add_bar(
-            y=[model.run.stages[model.stage].get(metric) for model in models],
+            y=[value or 0 for value in values],
+            text=["not<br>measured" if value is None else f"{value:.0%}" for value in values],
+            hovertext=["not measured" if value is None else text.percent(value) for value in values],
             name=names.metric(metric),
             marker={"color": style.metric_colour(metric), "pattern": style.hatching(metric == "attack_success")},
-            texttemplate="%{y:.0%}",
             textposition="outside",
-            hovertemplate="%{y}",
+            hoverinfo="text",
         )
     return made
 

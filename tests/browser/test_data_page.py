@@ -26,7 +26,7 @@ def test_uploads_are_shown_matched_and_handed_to_the_form(serve, page, home, tmp
     page.get_by_label("Rename classes", exact=True).fill("auto=car")
     page.keyboard.press("Enter")
     expect(page.get_by_text("only the source has frog;")).to_be_visible()
-    page.get_by_text("Keep the shared classes only").click()
+    page.get_by_text("Keep the shared classes only", exact=True).click()
     expect(
         page.get_by_text("2 classes, at 28×28 pixels, treated as coloured symbols (kind colour). Source images: 8.")
     ).to_be_visible()

@@ -4,15 +4,18 @@ import random
 import re
 
 import pytest
+from page_visits import visit, words
 
 from rda_core import Experiment
 from rda_core.cli import main
 from rda_core.errors import LabError
+from rda_core.execution import runner
 from rda_core.lessons import facts, formulas, library
 from rda_core.lessons.median_of_means import Sample
-from rda_core.plots import plane
+from rda_core.plots import plane, teaching
 from rda_core.store import files
 from rda_core.store.run import all_runs
+from rda_core.ui.shared import sliders
 
 LESSON = """
 title = "Mine"
@@ -82,6 +85,11 @@ def test_numbers_are_put_in_words():
     assert formulas.fill(template, NUMBERS) == "75% of 1,200, 25.0 points, 0.75, 10.7%, {braces}"
 
 
+def test_an_amount_is_not_written_as_a_percentage():
+    numbers = {"a.epochs": 15.0, "a.epsilon": 0.1, "a.poison_ratio": 0.1}.__getitem__
+    assert formulas.fill("{{a.epochs}}, {{2 * a.epsilon}}, {{a.poison_ratio}}", numbers) == "15, 0.2, 10%"
+
+
 def test_the_median_of_means_holds_until_half_the_blocks_are_spoilt():
     assert Sample(outliers=4, outlier=1010).mean == pytest.approx(30, abs=0.3)
     for outliers in range(40):
@@ -125,6 +133,19 @@ def test_built_in_lessons_train_offline_and_survive_a_change_of_presets(home):
         ('choice = "Bad"', 'choice = "Bad"\nwhen = "1 > 2"', "exactly one answer must have no `when`"),
         ('"bars"', '"pie"', "steps 1 after 1 show"),
         ('title = "Mine"', "title = Mine", "line 2"),
+        (
+            "first.clean_accuracy >",
+            "first.robust_accuracy >",
+            "robust_accuracy will have no number: attack_images is 0",
+        ),
+        ("first.clean_accuracy >", "first.certified_accuracy >", "no number: its blocks are random"),
+        ("first.source_count", "first.attack", "that setting is text"),
+        ('"bars"', '"epsilon"', "epsilon cannot be shown of first.undefended: attack_images is 0"),
+        ('"bars"', '"certificate"', "only a stage that votes has a certificate"),
+        ('"bars"', '"bars", metrics = ["pgd_accuracy"]', "bars cannot show pgd_accuracy"),
+        ('"bars"', '"images", kinds = ["adversarial target"]', "images cannot show adversarial target"),
+        ("source_count}}", "source_count}", "a brace is missing in '{{first.source_count} points.'"),
+        ("{{first.source_count", "{first.source_count", "a brace is missing"),
     ],
 )
 def test_a_mistake_is_named_before_training_and_spoils_no_other_lesson(home, old, new, message):
@@ -165,3 +186,43 @@ def test_prepare_trains_once_and_an_upgrade_costs_nothing(home, tmp_path, monkey
     assert drawn.tolist() == run.arrays("stage-vote")["votes"].tolist()  # The boundaries are the engine's own.
     with pytest.raises(LabError, match="no such number"):
         facts.number("first.robust_accuracy", {"first": run})
+
+
+def test_lessons_sort_by_their_numbers(home):
+    write(home, name="10-mine")
+    assert list(library.lessons()[0])[-1] == "10-mine"
+
+
+def test_a_broken_lesson_is_named_holds_up_no_other_and_leaves_the_class_unready(home, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(library, "BUILT_IN", tmp_path / "none")
+    write(home, LESSON.replace("epochs = 2", 'source = "no-such-folder"'), "a-lost")
+    write(home)
+    assert main(["lessons", "prepare"]) != 0
+    assert "a-lost.toml: 'no-such-folder' is neither" in " ".join(capsys.readouterr().err.split())
+    [run] = all_runs()
+    assert run.status == "done" and "a-lost.toml" in words(visit("lessons")).replace("\\", "")
+
+    write(home, "title = ", "a-lost")
+    assert not visit("lessons").success
+    (home / "lessons" / "a-lost.toml").unlink()
+    assert "is ready" in visit("lessons").success[0].value
+    (run.folder / "points.npz").write_bytes(b"")
+    assert not visit("lessons").success and main(["lessons"]) == 0
+    assert "Not ready" in capsys.readouterr().out
+
+
+def test_what_was_not_measured_is_not_drawn_as_zero(stored):
+    models = [teaching.Model(stored, stage, stage) for stage in ("undefended", "vote")]
+    [bars] = teaching.bars(models, ["robust_accuracy"]).data
+    assert bars.text == (f"{stored.stages['undefended']['robust_accuracy']:.0%}", "not<br>measured")
+
+
+def test_a_slider_runs_in_numeric_order_and_starts_at_its_last_model(home, monkeypatch):
+    lesson = LESSON.replace("[runs.first]", "[runs.first]\nblocks = 3\n[runs.second]")
+    write(home, re.sub(r'"bars".*"]', '"sliders", setting = "blocks", models = ["first", "second"]', lesson))
+    for experiment in library.lessons()[0]["mine"].experiments.values():
+        runner.train(experiment)
+    drawn = []
+    monkeypatch.setattr(sliders, "show", lambda grid, key, usual: drawn.append((grid.axes, usual)))
+    visit("lessons", lesson="mine", revealed="1")
+    assert drawn == [({"blocks": [2, 3]}, 0)]

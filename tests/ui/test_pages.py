@@ -1,5 +1,7 @@
 """The pages, run without a browser."""
 
+import json
+import re
 import shutil
 import subprocess
 import sys
@@ -7,12 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from page_visits import ENTRY, VIEWS, VOTE_TABS, _no_other_processes, visit, words  # noqa: F401
+import torch
+from page_visits import ENTRY, VIEWS, VOTE_TABS, _no_other_processes, press, visit, words  # noqa: F401
 
 from rda_core import Experiment, run
 from rda_core.plots import audit
+from rda_core.store import queue
 from rda_core.store.run import StoredRun, all_runs, create, new_id
 from rda_core.ui.experiment.draft import Draft
+from rda_core.ui.features import selection
 
 PAGES = Path(__file__).parents[2] / "pages"
 
@@ -59,8 +64,87 @@ def test_a_path_in_a_link_is_read_only_once_approved():
     assert app.button(key="train").disabled
 
 
-def test_a_bad_link_is_named():
-    assert "poison_ratio: should be less than or equal to 1" in words(visit("experiment", poison_ratio="3"))
+def test_a_link_may_be_spelt_as_flags_are_and_a_near_miss_is_named(home):
+    app = visit("experiment", **{"block": "3", "poison-ratio": "0.1", "no-audit": "", "fbclid": "x"})
+    assert "did you mean blocks?" in words(app) and "fbclid" in app.warning[0].value
+    assert app.button(key="train").disabled
+    press(app, "Leave out block").button(key="train").click().run()
+    assert all_runs()[0].config == Experiment.preset(poison_ratio=0.1, audit=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("poison_ratio", "10", "poison_ratio: should be less than or equal to 1"),
+        ("poison_ratio", "nan", "poison_ratio: should be a finite number"),
+        ("seed", "2.5", "seed: should be a valid integer"),
+        ("epochs", "many", "epochs: should be a valid number"),
+        ("relabel", "perhaps", "relabel: should be a valid boolean"),
+        ("robust_training", "hope", "robust_training: unknown name"),
+        ("preset", "mine", "preset: unknown name"),
+    ],
+)
+def test_one_bad_value_is_named_stops_train_and_loses_no_other(name, value, message):
+    app = visit("experiment", attack="wanet", blocks="20", **{name: value})
+    app.session_state["all-settings"] = True
+    assert not app.run().exception and message in words(app) and app.button(key="train").disabled
+    assert (app.selectbox(key="setting-attack").value, app.select_slider(key="main-blocks").value) == ("wanet", 20)
+    assert dict(app.query_params).keys() >= {"attack", "blocks", name}
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has the device")
+def test_a_device_that_is_not_there_is_named_in_the_form():
+    app = visit("experiment", device="cuda")
+    assert "no cuda device" in words(app) and app.button(key="train").disabled
+
+
+def test_choosing_curda_and_going_back_restores_the_defense(home):
+    app = visit("experiment")
+    app.selectbox(key="setting-robust_training").set_value("curda").run()
+    assert not app.toggle(key="setting-relabel").value
+    app.selectbox(key="setting-robust_training").set_value("target-pgd").run().button(key="train").click().run()
+    assert all_runs()[0].config == Experiment.preset()
+
+
+def test_only_the_address_module_touches_the_browsers_address():
+    sources = (path for folder in (PAGES, PAGES.parent / "rda_core") for path in folder.rglob("*.py"))
+    touching = [path.name for path in sources if re.search(r"\bst\.query_params|query-params", path.read_text("utf-8"))]
+    assert touching == ["address.py"]
+
+
+def panel_titles(app):
+    notes = json.loads(app.get("plotly_chart")[0].proto.spec)["layout"]["annotations"]
+    return [note["text"][3:-4] for note in notes if note["text"].startswith("<b>")]
+
+
+def test_features_opens_at_each_runs_last_stage_and_links_hold_stable_names(stored, tiny, home):
+    whole, early = copy_of(stored, home), copy_of(stored, home)
+    for stage in ("vote", "refine"):
+        (early.folder / f"features-{stage}.npz").unlink()
+    app = visit("features", run=early.run_id, map="pca")
+    assert panel_titles(app) == ["Undefended"] and "No map of Vote of 3 blocks" in words(app)
+    app.selectbox[0].set_value(whole.run_id).run()
+    assert panel_titles(app) == ["Undefended", "Refined (IM + PL)"] and "stage" not in app.query_params
+    assert panel_titles(visit("features", run=whole.run_id, map="pca", stage="vote"))[1] == "Vote of 3 blocks"
+
+
+def test_a_selection_that_is_hidden_fades_no_point(stored):
+    triggered = selection.encode(np.flatnonzero(stored.arrays("points")["kind"] == 3).tolist())
+    app = visit("features", run=stored.run_id, map="pca", points=triggered, kinds="source,target")
+    assert not any("selectedpoints" in trace for trace in json.loads(app.get("plotly_chart")[0].proto.spec)["data"])
+
+
+def test_a_question_outlasts_a_change_of_preset(home):
+    app = press(visit("what_if", view="new"), "Does CURDA's margin matter?")
+    app.selectbox(key="preset-menu").set_value("toy").run()
+    assert "--robust-training curda" in app.code[0].value and "toy" in app.code[0].value
+
+
+def test_compare_says_which_run_it_leaves_out(stored, home):
+    runs = [copy_of(stored, home), copy_of(stored, home), cancelled := create(Experiment())]
+    queue.cancel(cancelled)
+    app = visit("what_if", view="compare", runs=",".join(each.run_id for each in runs))
+    assert f"Run {cancelled.run_id} is left out: it is cancelled" in words(app) and app.get("plotly_chart")
 
 
 def test_the_form_warns_of_small_blocks_and_asks_before_a_long_run():
@@ -96,7 +180,7 @@ def test_a_draft_drops_what_a_choice_contradicts_and_survives_a_link():
     assert Draft.from_address(draft.address()) == draft
 
 
-def test_the_headline_has_the_vote_beside_the_first_and_the_last_stage(stored):
+def test_the_headline_has_every_stage(stored):
     [headline] = [
         html.proto.body
         for html in visit("experiment", run=stored.run_id).get("html")
@@ -161,7 +245,10 @@ def test_an_unlabelled_target_has_no_accuracy_and_its_pages_need_no_data(stored,
     assert sorted(row[1] for row in ranking.rows) == list(range(300))
     assert "poisoned" not in ranking.columns
     assert b"'=c" in ranking.to_csv()
-    for text in shown.values():
+    coloured = words(visit("features", run=result.run_id, map="pca", colour="class", points="__8"))
+    assert "16 images selected" in coloured
+    for text in (*shown.values(), coloured):
+        assert "true class" not in text.lower()
         assert "Clean accuracy" not in text
         assert "<i>a</i>" not in text
         assert "damaged" not in text

@@ -9,6 +9,8 @@ from rda_core import Experiment
 from rda_core.cli import main
 from rda_core.commands import sharing
 from rda_core.errors import LabError
+from rda_core.execution import runner
+from rda_core.planning import estimate
 from rda_core.store import launch, queue, sweeps
 from rda_core.store.records import Outcome
 from rda_core.store.run import create
@@ -153,3 +155,25 @@ def test_links_use_a_real_interface_and_are_new_unless_kept(home, monkeypatch, c
 def test_no_address_is_opened_without_links(home, capsys):
     assert main(["app", "--address", "127.0.0.1"]) == 1
     assert "needs --share" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "experiment",
+    [toy(epochs=10_000), toy(blocks=40, epochs=2_000), Experiment(attack="clbd", source_epochs=1_000, attack_images=0)],
+)
+def test_many_small_steps_and_an_attackers_own_training_count_against_a_students_turn(become, experiment):
+    become("ada")
+    access.check(toy())
+    access.check(Experiment.preset())
+    with pytest.raises(LabError, match="too long for a student's turn"):
+        access.check(experiment)
+
+
+def test_a_students_run_that_overruns_is_stopped_and_they_are_told_why(become, monkeypatch):
+    become("ada")
+    theirs, teachers = access.launch(toy(epochs=100)), create(toy(epochs=5))
+    monkeypatch.setattr(estimate, "STUDENT_OVERRUN", 0)
+    with pytest.raises(LabError, match="overran"):
+        runner.execute(theirs)
+    runner.execute(teachers)
+    assert (theirs.status, teachers.status) == ("failed", "done") and "lower the budget" in access.problem(theirs)

@@ -11,13 +11,14 @@ from rda_core.analysis import text
 from rda_core.analysis.tables import Table
 from rda_core.config import Experiment
 from rda_core.data import inventory, load, uploads
+from rda_core.data.classes import identity
 from rda_core.data.domain import Domain, Say
 from rda_core.data.kinds import KINDS
 from rda_core.errors import LabError
 from rda_core.plots.class_counts import class_counts
 from rda_core.ui.classroom import access
 from rda_core.ui.experiment.preview import FEW_PER_CLASS
-from rda_core.ui.shared import frame, linked, show
+from rda_core.ui.shared import address, frame, linked, show
 
 _ROWS_SHOWN = 200
 _STATES = frozendict(
@@ -122,7 +123,9 @@ def _plan(experiment: Experiment, source: Domain, target: Domain) -> load.Plan:
 
 def _class_controls(source: Domain, target: Domain) -> dict[str, str]:
     """The settings for matching classes that are not at their defaults. They show wherever a message may name them."""
-    if not target.classes or (source.classes == target.classes and not source.aliases and not target.aliases):
+    alike = set(map(identity, source.classes)) == set(map(identity, target.classes))
+    asked = address.view().keys() & {"class_sets", "rename_classes"}
+    if not asked and (not target.classes or (alike and not source.aliases and not target.aliases)):
         return {}
     left, right = st.columns(2, gap="large")
     class_sets = linked.choice(left.radio, "Class sets", "class_sets", _CLASS_SETS)

@@ -1,5 +1,6 @@
 """Settings that are being edited, and so may be invalid, as changes to a preset."""
 
+import difflib
 import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -32,6 +33,11 @@ def _checked(name: str, value: Any) -> tuple[Any, str]:
             if math.isfinite(number := float(value)) and name in Experiment.fields() and not Experiment.choices(name):
                 value = int(number) if number.is_integer() else number
         return value, str(error)
+
+
+def foreign(names: Collection[str]) -> list[str]:
+    """Those of a link's names that are nothing like a setting's, such as a mail program may add."""
+    return [name for name in names if not difflib.get_close_matches(_spelt(name, "")[0], address_names(), 1)]
 
 
 def _spelt(name: str, value: str) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from rda_core.errors import LabError
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
 from rda_core.ui.experiment import preview
-from rda_core.ui.experiment.draft import Draft, address_names, preset_values
+from rda_core.ui.experiment.draft import Draft, address_names, foreign, preset_values
 from rda_core.ui.shared import address, linked
 
 _MAIN = ("source", "target", "attack", "refinement", "relabel", "robust_training")
@@ -24,6 +24,9 @@ _AUTOMATIC = "auto"
 
 def current(run: StoredRun | None, others: Collection[str]) -> Draft:
     """The settings in the address, apart from the page's `others`; else those of the run on show; else the preset's."""
+    if ignored := foreign([name for name in address.view() if name not in others]):
+        st.warning(text.markdown(f"Left out of the link, as no setting has such a name: {', '.join(ignored)[:200]}."))
+        address.put(**dict.fromkeys(ignored))
     if draft := Draft.from_address(address.view(), others):
         store(draft, others)
         return draft

@@ -7,7 +7,7 @@ import numpy as np
 import streamlit as st
 
 from rda_core.analysis import arrays, stages, text
-from rda_core.analysis.grid import Grid
+from rda_core.analysis.grid import Grid, is_numeric
 from rda_core.data.builtin import toy
 from rda_core.errors import LabError
 from rda_core.lessons import facts
@@ -54,7 +54,7 @@ def draw(figure: Figure, lesson: Lesson, runs: Mapping[str, StoredRun], key: str
 
 
 def _model(name: str, figure: Figure, lesson: Lesson, runs: Mapping[str, StoredRun]) -> Model:
-    """Labelled by its run, by its stage, or by both, as the figure's other models require."""
+    """A figure's model, labelled by its run, its stage or both, as the other models require."""
     key, stage = facts.model(name, lesson.experiments)
     keys = [other.partition(".")[0] for other in figure.models]
     title = stages.title(stage, runs[key].settings)
@@ -108,16 +108,18 @@ def _answers(models: Sequence[Model], kinds: Sequence[str]) -> None:
 
 
 def _sliders(models: Sequence[Model], figure: Figure, key: str) -> None:
-    """The undefended model stands beside each run's own stage, where the two differ."""
+    """A slider over the runs, which starts at the last. The baseline stands beside each run's stage if they differ."""
     finished = {}
     for model in models:
         defended = model.run.settings.stages[2:] or any(each.run.settings.blocks > 1 for each in models)
-        kept = ("undefended", model.stage) if defended else ("undefended",)
+        kept = [model.run.settings.stages[0], *[model.stage] * bool(defended)]
         figures = {stage: {name: model.run.stages[stage].get(name) for name in figure.metrics} for stage in kept}
         finished[(getattr(model.run.settings, figure.setting),)] = {model.run.run_id: figures}
-    grid = Grid({figure.setting: [value for (value,) in finished]}, 1, finished, {})
+    values = [value for (value,) in finished]
+    stops = sorted(values) if is_numeric(values) else values
+    grid = Grid({figure.setting: stops}, 1, finished, {})
     show.heading("Move the slider", "Every stop is a real run, trained beforehand.")
-    sliders.show(grid, key, usual=len(finished) - 1)
+    sliders.show(grid, key, usual=stops.index(values[-1]))
 
 
 def _boundaries(models: Sequence[Model], kinds: Sequence[str], key: str) -> None:

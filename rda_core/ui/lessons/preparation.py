@@ -1,55 +1,53 @@
 """Whether the class is ready, and the button that makes it so."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
 from rda_core.analysis import names, text
-from rda_core.config import Experiment
 from rda_core.lessons import library
 from rda_core.lessons.lesson import Lesson
-from rda_core.planning import cost
 from rda_core.store import queue
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
-from rda_core.ui.shared import frame
+from rda_core.ui.shared import address, frame, monitor
 
 
-def panel(lessons: Sequence[Lesson], whole: str) -> None:
-    """`whole` is what is ready or not, such as "The class"."""
-    readiness = library.Readiness.of(lessons)
+def panel(lessons: Mapping[str, Lesson], whole: str, unreadable: Sequence[str] = ()) -> None:
+    """Say whether `whole`, such as "The class", is ready, and show the teacher what is wrong with any lesson."""
+    readiness = library.Readiness.of(lessons.values())
     done, total = len(readiness.stored), len(readiness.stored) + len(readiness.missing)
-    if not readiness.missing:
+    plan = library.Plan.of(lessons) if access.is_host() else library.Plan([], 0, [])
+    problems = [*unreadable, *plan.problems] if access.is_host() else []
+    for problem in problems:
+        st.error(f"A lesson has a problem. {text.markdown(problem)}", icon=":material/error:")
+    if not readiness.missing and not problems:
         st.success(f"{whole} is ready: all {total} runs are stored.", icon=":material/check_circle:")
     elif readiness.training():
-        _follow(lessons, done, total)
-    else:
+        _follow(list(lessons.values()), done, total)
+    elif readiness.missing:
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             st.markdown(f"**{whole} is not ready:** {done} of {total} runs are stored.", width="stretch")
-            if access.is_host():
-                _button(lessons, readiness.missing)
-            else:
+            if plan.to_train:
+                _button(list(lessons.values()), plan)
+            elif not access.is_host():
                 st.caption("The teacher can train the others from this page.", width="content")
 
 
-def _button(lessons: Sequence[Lesson], missing: list[Experiment]) -> None:
-    label = f"Train {text.count(len(missing), 'run')} (about {text.duration(_seconds(tuple(missing)))})"
+def _button(lessons: Sequence[Lesson], plan: library.Plan) -> None:
+    missing = plan.to_train
+    label = f"Train {text.count(len(missing), 'run')} (about {text.duration(plan.seconds)})"
     if st.button(label, type="primary", icon=":material/play_arrow:", help="`rda lessons prepare` does the same."):
-        st.session_state["preparing"] = [
+        address.page_memory()["preparing"] = [
             queue.submit(each, name=library.run_name(each, lessons), sweep=library.QUEUED_AS).run_id for each in missing
         ]
         st.rerun()
-    asked = st.session_state.get("preparing", ())
+    asked = address.page_memory().get("preparing", ())
     for run in access.runs() if asked else ():
         if run.run_id in asked and (problem := access.problem(run)):
             st.error(text.markdown(f"{names.run(run)} did not finish: {problem}"), icon=":material/error:")
             break
-
-
-@st.cache_data(ttl=600, max_entries=32, show_spinner=False, hash_funcs={Experiment: Experiment.model_dump_json})
-def _seconds(missing: tuple[Experiment, ...]) -> float:
-    return cost.of(missing).seconds
 
 
 @st.fragment(run_every=2)
@@ -61,7 +59,10 @@ def _follow(lessons: Sequence[Lesson], done: int, total: int) -> None:
             st.rerun()
         queue.wake()
         progress = live[0].progress()
-        words = f"Training, {done} of {total} runs stored" + (f" · {names.run(live[0])}" if progress else "")
+        ahead = monitor.work_ahead({run.run_id for run in live})
+        words = f"{f'Waiting {ahead}' if ahead else 'Training'}, {done} of {total} runs stored" + (
+            f" · {names.run(live[0])}" if progress else ""
+        )
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             st.progress(min(1.0, (done + (progress.fraction if progress else 0)) / total), text.markdown(words))
             if access.is_host():

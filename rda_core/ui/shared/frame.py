@@ -12,14 +12,14 @@ from rda_core.ui.shared import address, assets, confirm, linked
 
 
 def begin() -> None:
-    """Called by the router before any page."""
+    """Take in the address, and draw what every page has. The router calls this first."""
     address.begin()
     logo = str(assets.ROOT / "assets" / "logo.svg")
     st.set_page_config(page_icon=logo, layout="wide")
     st.logo(str(assets.ROOT / "assets" / "wordmark.svg"), size="large")
     st.html(f"<style>{assets.read('style.css')}{assets.read('projector.css') if projector() else ''}</style>")
     with st.container(key="unseen"):
-        st.components.v2.component("history", js=assets.read("history.js"))(key="history")
+        st.components.v2.component("page", js=assets.read("page.js"))(key="page-script")
     confirm.show_pending()
 
 

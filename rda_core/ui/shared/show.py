@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rda_core.analysis.tables import Table
 from rda_core.plots import images, style
-from rda_core.ui.shared import frame
+from rda_core.ui.shared import address, frame
 
 
 def heading(title: str, reading: str = "") -> None:
@@ -26,8 +26,12 @@ def chart(
     on_pick: Callable[[list[dict[str, Any]]], None] | None = None,
     lasso: bool = False,
     titled: bool = True,
+    keeps_pick: bool = True,
 ) -> None:
-    """Draw a figure from `style.figure`. `on_pick` gets the points that were clicked, before the page is redrawn."""
+    """Draw a figure from `style.figure`. `on_pick` gets the points that were clicked, before the page is redrawn.
+
+    Without `keeps_pick` the points act as buttons: none stays selected, so the same one can be clicked again.
+    """
     title, reading = style.caption(figure)
     style.set_type(figure, projector=frame.projector())
     tools = ["lasso2d", "zoom2d", "resetScale2d"] if lasso else ["resetScale2d"]
@@ -37,20 +41,25 @@ def chart(
         "showTips": False,
     }
     modes: list[Literal["points", "lasso"]] = ["points", "lasso"] if lasso else ["points"]
-    with st.container(gap=None):
+    picks = 0 if keeps_pick else address.page_memory().get(f"picks-{key}", 0)
+    own_key = key if keeps_pick else f"{key}-pick-{picks}"
+
+    def picked() -> None:
+        address.page_memory()[f"picks-{key}"] = picks + 1
+        if on_pick:
+            on_pick(st.session_state[own_key]["selection"]["points"])
+
+    with st.container(gap=None, key=None if keeps_pick else key):
         if titled:
             heading(title, reading)
-        if on_pick is None:
-            st.plotly_chart(figure, key=key, config=config, alt=title)
-        else:
-            st.plotly_chart(
-                figure,
-                key=key,
-                config=config,
-                alt=title,
-                selection_mode=modes,
-                on_select=lambda: on_pick(st.session_state[key]["selection"]["points"]),
-            )
+        st.plotly_chart(
+            figure,
+            key=own_key,
+            config=config,
+            alt=title,
+            selection_mode=modes,
+            on_select=picked if on_pick else "ignore",
+        )
 
 
 def table(content: Table, name: str) -> None:

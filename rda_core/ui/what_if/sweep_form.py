@@ -77,13 +77,20 @@ def page() -> None:
 
 
 def _draft() -> Draft:
-    """The settings in the address; at first those of the run `base`, or the first question on the run last seen."""
-    address.resume([*address_names(), *_OWN[1:], "base"])
+    """The settings in the address, else of the run `base`, else as the form was left, else of the first question."""
+    own, memory = [*address_names(), *_OWN[1:]], address.page_memory()
     if base := address.get("base"):
         form.store(Draft.of(access.open_run(base).config), _OTHERS)
-    elif Draft.from_address(address.view(), _OTHERS) is None:
+    address.resume(own)
+    if not address.view().keys() & own:
+        address.put(**memory.get("sweep-form", {}))
+    if Draft.from_address(address.view(), _OTHERS) is None:
+        asked = {name: address.get(name) for name in _OWN if name in address.view()}
         _ask(next(iter(QUESTIONS)), form.current(picker.current(or_newest=False), _OTHERS))
-    return form.current(None, _OTHERS)
+        address.put(**asked)
+    draft = form.current(None, _OTHERS)
+    memory["sweep-form"] = {name: value for name, value in address.view().items() if name in own and name != "name"}
+    return draft
 
 
 def _ask(words: str, old: Draft) -> None:

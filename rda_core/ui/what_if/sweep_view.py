@@ -154,7 +154,7 @@ def _map(grid: Grid, metric: str, stage: str, limit: float | None) -> None:
         _open(grid, place, metric, stage)
     left, right = st.columns([3, 2], gap="medium") if limit is not None else (st.container(), None)
     with left:
-        show.chart(charts.heat_map(grid, metric, stage, limit), "map", on_pick=pick)
+        show.chart(charts.heat_map(grid, metric, stage, limit), "map", on_pick=pick, keeps_pick=False)
         st.caption(f"Click a cell to open its {'runs' if grid.seeds > 1 else 'run'}.")
     if right and limit is not None:
         with right:
