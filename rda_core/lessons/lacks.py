@@ -18,7 +18,7 @@ def metric(name: str, settings: Experiment, stage: str) -> str:
 
 def attacks(settings: Experiment, stage: str, *, every: bool = False) -> str:
     """Why a stage will meet no adversarial attack, or with `every` not all of them; else ""."""
-    if not settings.attack_images:
+    if settings.attack_images == 0:
         return "attack_images is 0, so no image is attacked"
     if every and stage not in (settings.stages[0], settings.stages[-1]):
         return "only the first and the last stage meet every attack"
