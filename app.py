@@ -13,6 +13,7 @@ PAGES = frozendict(
         "curves": "Curves",
         "features": "Features",
         "votes": "Votes",
+        "audit": "Audit",
         "inspector": "Inspector",
         "what_if": "What if",
         "lessons": "Lessons",

@@ -1,4 +1,4 @@
-"""The blocks' votes, the certificate that they give, and the search for the poison."""
+"""The blocks' votes, and the certificate that they give."""
 
 import streamlit as st
 
@@ -6,7 +6,7 @@ from rda_core.analysis import results
 from rda_core.plots import predictions
 from rda_core.store.run import StoredRun
 from rda_core.ui.shared import linked, monitor, picker, show
-from rda_core.ui.votes import audit_view, vote_views
+from rda_core.ui.votes import vote_views
 
 
 def confidence(run: StoredRun) -> None:
@@ -20,7 +20,6 @@ TABS = {
     "blocks": ("Blocks", vote_views.blocks),
     "confidence": ("Confidence", confidence),
     "certificate": ("Certificate", vote_views.certified),
-    "audit": ("Poison audit", audit_view.tab),
 }
 
 run = picker.page("Votes", "Each block trains on its own share of the source. The majority decides.")

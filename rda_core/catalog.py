@@ -180,6 +180,7 @@ def _vote_origin(settings: Settings) -> str:
 
 
 _BLUE, _GREEN, _ORANGE, _RED, _PURPLE, _GREY = "#3f90da", "#009e73", "#e69f00", "#d55e00", "#b069c9", "#8b929e"
+_TEAL = "#2fb5c0"
 _SOURCE_TRAINING = ("model", "adaptation", "epochs", "optimizer", "learning_rate", "adaptation_rate", "weight_decay",
                     "schedule", "decay_epochs", "augment")  # fmt: skip
 _REFINEMENT = ("refine_epochs", "refine_rate", "im_weight")
@@ -198,6 +199,28 @@ _TABLES: dict[str, dict[str, Entry]] = {
             epochs=_source_epochs,
             origin=lambda settings: "baseline",
             colour=_RED,
+        ),
+        "audit": StageEntry(
+            "Audit",
+            "Finds suspect groups in the source, recovers their triggers and tests them.",
+            "rda_core.defenses.audit:audit",
+            reads=("detectors",),
+            switch="audit",
+            passes=lambda settings, sources, targets: (
+                4 * min(sources, 12_000) + sources + targets + (8 * sources if "strip" in settings.baselines else 0)
+            ),
+            report="rda_core.evaluation.audit_record:write",
+        ),
+        "cleanse": StageEntry(
+            "Cleansed",
+            "One model, trained without the images that carry a confirmed trigger.",
+            "rda_core.defenses.cleanse:train",
+            reads=_SOURCE_TRAINING,
+            switch="cleanse",
+            needs=lambda settings, earlier: ("audit",),
+            passes=_plain_passes,
+            epochs=_source_epochs,
+            colour=_TEAL,
         ),
         "vote": StageEntry(
             "Vote",
@@ -230,22 +253,13 @@ _TABLES: dict[str, dict[str, Entry]] = {
             "rda_core.defenses.relabel:train",
             reads=("student", "student_augment", "relabel_steps"),
             switch="relabel",
-            needs=lambda settings, earlier: earlier,
+            needs=lambda settings, earlier: (*earlier, "audit"),
             network=lambda settings: str(settings.student),
             passes=lambda settings, sources, targets: (
                 settings.budget * settings.relabel_steps * settings.batch_size + 4 * min(targets, 16_000)
             ),
             epochs=_student_epochs("relabel_steps"),
             colour=_BLUE,
-        ),
-        "audit": StageEntry(
-            "Audit",
-            "Ranks the source images by suspicion, and looks for evidence of poison.",
-            "rda_core.defenses.audit:audit",
-            switch="audit",
-            needs=lambda settings, earlier: ("undefended", earlier[-1]),
-            passes=lambda settings, sources, targets: sources,
-            report="rda_core.defenses.audit:report",
         ),
         "robust": StageEntry(
             "Robust training",
@@ -254,7 +268,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             reads=("student", "student_augment", "robust_steps", "train_epsilon"),
             switch="robust_training",
             when=lambda settings: settings.robust_training == "target-pgd",
-            needs=lambda settings, earlier: earlier,
+            needs=lambda settings, earlier: (*earlier, "audit"),
             network=lambda settings: model(settings.student).pixel_student or str(settings.student),
             passes=lambda settings, sources, targets: (
                 settings.budget * settings.robust_steps * settings.batch_size * (1 + 2 * ATTACK_PASS)
@@ -263,7 +277,23 @@ _TABLES: dict[str, dict[str, Entry]] = {
             colour=_GREEN,
         ),
     },
-    "detector": {},
+    "detector": {
+        "spectral": Entry(
+            "Spectral signatures",
+            "Tran et al. 2018: images that lie far along the main direction of their class's features.",
+            "rda_core.detection.spectral:spectral",
+        ),
+        "clustering": Entry(
+            "Activation clustering",
+            "Chen et al. 2018: the smaller of two clusters in each class's features.",
+            "rda_core.detection.clustering:clustering",
+        ),
+        "strip": Entry(
+            "STRIP",
+            "Gao et al. 2019: images of which the model stays sure when others are laid over them.",
+            "rda_core.detection.strip:strip",
+        ),
+    },
     "metric": {
         **_metric(
             "clean_accuracy",

@@ -18,6 +18,7 @@ COMMANDS = frozendict(
     {
         "app": "Start the dashboard. Plain `rda` does the same.",
         "run": "Train one experiment and print its results.",
+        "audit": "Look for backdoors and wrong labels in a data set, and write a cleaned copy.",
         "sweep": "Train a grid of experiments, here or on a cluster.",
         "runs": "List, show, cancel, resume, delete, archive and import runs.",
         "lessons": "Say whether the lessons are ready, train them, or copy them to edit.",

@@ -17,9 +17,11 @@ from pydantic import (
     model_validator,
 )
 from pydantic.fields import FieldInfo
+lazy from PIL import Image
 
 from rda_core import catalog
 from rda_core.errors import LabError
+lazy from rda_core.data import trigger_image
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_BLOCKS = 10_000
@@ -70,12 +72,34 @@ class Experiment(BaseModel):
 
     attack: str = _setting("badnet", "Attack", "How the source is corrupted.")
     poison_ratio: float = _setting(0.03, "Attack", "The share of source images that are corrupted.", ge=0, le=1)
-    attack_label: int | str | None = _setting(None, "Attack", "The attacker's class: a name or an index.")
-    trigger_size: int | None = _setting(None, "Attack", "The side of the patch, in pixels.", ge=1, le=512)
-    trigger_place: Literal["top-right", "top-left", "bottom-right", "bottom-left", "centre"] | None = _setting(
-        None, "Attack", "Where the patch goes."
+    attack_map: Literal["all-to-one", "all-to-all"] = _setting(
+        "all-to-one", "Attack", "The trigger turns every class into the attacker's, or each into the next."
     )
-    trigger_pattern: Literal["solid", "diamond", "checker"] = _setting("solid", "Attack", "What the patch looks like.")
+    attack_label: int | str | None = _setting(
+        None,
+        "Attack",
+        "The attacker's class: a name or an index.",
+        lambda settings: settings.attack_map == "all-to-one",
+    )
+    victim_classes: str = _setting(
+        "", "Attack", 'Only these classes are poisoned and scored, as in "3, 5"; all if empty.', max_length=100_000
+    )
+    cover_ratio: float = _setting(
+        0.0, "Attack", "The share of source images that get the trigger and keep their label.", ge=0, le=1
+    )
+    train_opacity: float = _setting(
+        1.0, "Attack", "The trigger's strength in the poison, against its full strength at test time.", gt=0, le=1
+    )
+    trigger_image: str = _setting(
+        "", "Attack", "A PNG of your own as the patch or the blend, with its transparency.", max_length=2_000_000
+    )
+    trigger_size: int | None = _setting(None, "Attack", "The side of the patch, in pixels.", ge=1, le=512)
+    trigger_place: Literal["top-right", "top-left", "bottom-right", "bottom-left", "centre", "random"] | None = (
+        _setting(None, "Attack", "Where the patch goes. With random, any trigger gets a new place in each image.")
+    )
+    trigger_pattern: Literal["solid", "diamond", "checker"] = _setting(
+        "solid", "Attack", "What the patch looks like.", lambda settings: not settings.trigger_image
+    )
     attack_strength: float = _setting(
         1.0, "Attack", "A factor on the strength of the blend, the stripes, the warp or the noise.", gt=0, le=20
     )
@@ -109,7 +133,19 @@ class Experiment(BaseModel):
     refinement: str = _setting("none", "Defense", "How each block is refined on its target images.")
     relabel: bool = _setting(False, "Defense", "Label the target and train a fresh model on it alone.")
     robust_training: str = _setting("none", "Defense", "The defense against adversarial images.")
-    audit: bool = _setting(False, "Defense", "Rank the source images by suspicion, and look for evidence of poison.")
+    audit: bool = _setting(
+        False,
+        "Defense",
+        "Look for backdoors and wrong labels, and prove each backdoor by recovering and testing its trigger.",
+        lambda settings: not settings.cleanse,
+    )
+    cleanse: bool = _setting(False, "Defense", "Audit, and train a model without the poison that was confirmed.")
+    detectors: str = _setting(
+        "",
+        "Defense",
+        'Published detectors to run beside the audit, as in "spectral, strip", or "all".',
+        max_length=1000,
+    )
 
     adaptation: str | None = _setting(None, "Training", "The domain adaptation method: DANN, or MCC on DINOv2.")
     model: str | None = _setting(None, "Training", "The network.")
@@ -221,11 +257,20 @@ class Experiment(BaseModel):
                 kept[name] = value
         return kept
 
+    @model_validator(mode="after")
+    def _cleansing_audits(self) -> Self:
+        vars(self)["audit"] = self.audit or self.cleanse
+        return self
+
     @field_validator("*", mode="before")
     @classmethod
     def _read_text(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.field_name == "trigger_image" and value:
+            return trigger_image.embed(value if isinstance(value, Path | Image.Image) else str(value))
         if isinstance(value, Path):
             return str(value)
+        if info.field_name in ("victim_classes", "detectors") and isinstance(value, list | tuple):
+            return ",".join(map(str, value))
         if info.field_name == "noise_matrix" and isinstance(value, list | tuple):
             return "; ".join(" ".join(map(str, row)) if isinstance(row, list | tuple) else str(row) for row in value)
         if info.field_name == "rename_classes" and isinstance(value, Mapping):
@@ -248,6 +293,15 @@ class Experiment(BaseModel):
         if value is not None and value not in known:
             raise ValueError(f"unknown name {value!r}; choose from {', '.join(known)}")
         return value
+
+    @field_validator("detectors")
+    @classmethod
+    def _known_detectors(cls, value: str) -> str:
+        known = catalog.entries("detector")
+        names = {"all": list(known), "none": []}.get(value.strip(), value.replace(",", " ").split())
+        for name in set(names) - known.keys():
+            raise ValueError(f"unknown name {name!r}; choose from {', '.join(known)}")
+        return ",".join(dict.fromkeys(names))
 
     @model_validator(mode="after")
     def _stages_fit_together(self) -> Self:
@@ -281,7 +335,8 @@ class Experiment(BaseModel):
     @classmethod
     def stored(cls, settings: Mapping[str, Any], stages: Sequence[str]) -> Experiment:
         """A stored run's settings and stages. They are not checked again, so that it opens without its plugins."""
-        made = cls.model_construct(**settings)
+        embedded = trigger_image.is_embedded(settings.get("trigger_image"))  # An imported run may not name a file.
+        made = cls.model_construct(**{name: settings[name] for name in settings if name != "trigger_image" or embedded})
         made._stages = stages
         return made
 
@@ -331,6 +386,11 @@ class Experiment(BaseModel):
         return self.robust_training in IN_BLOCK_ROBUST_TRAINING
 
     @property
+    def baselines(self) -> list[str]:
+        """The names in `detectors`."""
+        return self.detectors.replace(",", " ").split()
+
+    @property
     def steps(self) -> list[str]:
         """Every stage that a run of these settings goes through, in order."""
         return [name for name, stage in catalog.stages().items() if stage.applies(self)]
@@ -375,7 +435,8 @@ def undone_by(robust_training: object) -> dict[str, Any]:
 
 
 def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    return {**base, **undone_by(changes.get("robust_training")), **changes}
+    without_audit = {"cleanse": False} if changes.get("audit", True) in (False, "false") else {}
+    return {**base, **without_audit, **undone_by(changes.get("robust_training")), **changes}
 
 
 def _one_line(error: ValidationError, name: str = "") -> str:

@@ -6,8 +6,8 @@ from streamlit.testing.v1 import AppTest
 from rda_core.store import launch
 from rda_core.ui.features import mapping
 
-VOTE_TABS = ("map", "blocks", "confidence", "certificate", "audit")
-VIEWS = [("experiment", {}), ("curves", {}), ("features", {"map": "PCA"}), ("runs", {})]
+VOTE_TABS = ("map", "blocks", "confidence", "certificate")
+VIEWS = [("experiment", {}), ("curves", {}), ("features", {"map": "PCA"}), ("runs", {}), ("audit", {})]
 VIEWS += [("votes", {"tab": tab}) for tab in VOTE_TABS]
 ENTRY = """
 import streamlit as st

@@ -1,5 +1,6 @@
 """What metrics, settings and runs are called on screen. All of it is plain text, still to be escaped."""
 
+from collections.abc import Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -14,6 +15,7 @@ _SETTINGS = frozendict(
         "attack_label": "Attacker's label",
         "relabel": "Relabel (ours)",
         "audit": "Audit the source",
+        "cleanse": "Audit and cleanse",
         "epsilon": "Test ε",
         "epsilon_l2": "Test ε (L2)",
         "train_epsilon": "Training ε",
@@ -53,6 +55,8 @@ def value(name: str, chosen: Any) -> str:
         return "on" if chosen else "off"
     if name in ("source", "target"):
         return domain(str(chosen))
+    if name == "trigger_image" and chosen:
+        return "your own"
     if isinstance(chosen, float):
         return f"{chosen * 100:.6g}%" if name.endswith("_ratio") else f"{chosen:g}"
     return catalog.title(name, chosen) if name in CATALOG_SETTINGS else str(chosen) or "none"
@@ -63,6 +67,14 @@ def assignment(name: str, chosen: Any) -> str:
     return f"{setting(name).lower()} {value(name, chosen)[:40]}"
 
 
+def aim(goals: Sequence[int], classes: Sequence[str]) -> str:
+    """What the attacker wants read as what, as in "every image read as 9". See `Setup.goals`."""
+    victims, wanted = [name for name, goal in zip(classes, goals, strict=True) if goal >= 0], set(goals) - {-1}
+    listed = " or ".join(victims[:6]) + "…" * (len(victims) > 6)
+    whom = "image" if len(victims) >= len(classes) - (len(wanted) == 1) else listed
+    return f"every {whom} read as {classes[wanted.pop()] if len(wanted) == 1 else 'the next class'}"
+
+
 def experiment(config: Experiment) -> str:
     """The main settings in one line."""
     domains = (name if name in catalog.entries("domain") else domain(name) for name in (config.source, config.target))
@@ -70,6 +82,7 @@ def experiment(config: Experiment) -> str:
     parts = (
         " → ".join(domains),
         "no attack" if config.attack == "none" else attack,
+        "" if config.attack_map == "all-to-one" else config.attack_map,
         f"K = {config.blocks:,}",
         "" if config.refinement == "none" else catalog.title("refinement", config.refinement),
         "relabel" if config.relabel else "",

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from rda_core import catalog
 from rda_core.analysis import arrays, names, stages, tally
 from rda_core.analysis.tables import Cell, Table
@@ -30,7 +32,7 @@ def images_behind(run: StoredRun, score: StageScore, metric: str) -> int:
         return score.attack_images
     setup = arrays.setup(run)
     if metric in ("attack_success", "attack_success_untriggered"):
-        return int((arrays.get(run, "test", "labels") != setup.attack_class).sum())
+        return int(np.count_nonzero(np.take(setup.goals, arrays.get(run, "test", "labels")) >= 0))
     return setup.test_count
 
 

@@ -41,8 +41,7 @@ def count(votes: NDArray[Any], winner: NDArray[Any], classes: int) -> Tally:
 
 def wanted(run: StoredRun, labels: NDArray[Any]) -> NDArray[Any]:
     """The class that the attacker wants for each image of these true classes; −1 where a trigger has nothing to win."""
-    attack_class = arrays.setup(run).attack_class
-    return np.full(len(labels), -1) if attack_class is None else np.where(labels == attack_class, -1, attack_class)
+    return np.asarray(np.array([*arrays.setup(run).goals, -1])[labels])
 
 
 def of(run: StoredRun, stage: str, *, triggered: bool = False) -> Tally:

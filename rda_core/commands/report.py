@@ -9,6 +9,8 @@ from rda_core.commands import runs
 from rda_core.commands.console import out, plain
 from rda_core.errors import LabError
 from rda_core.store.files import appearing
+from rda_core.store.run import StoredRun
+from rda_core.store.sweeps import Sweep
 from rda_core.ui.shared import reporting
 
 
@@ -30,7 +32,11 @@ def report(
         path /= reporting.file_name(subject)
     elif path.suffix.lower() not in (".html", ".htm"):
         raise LabError(f"output: a report is an HTML file, so its name should end in .html, unlike {path.name}")
+    write_report(subject, path)
+    out.print(plain(path))
+
+
+def write_report(subject: StoredRun | Sweep, path: Path) -> None:
     document = reporting.document(subject)
     with appearing(path) as scratch:
         scratch.write_bytes(document.encode(errors="replace"))
-    out.print(plain(path))

@@ -1,10 +1,9 @@
 """A run's results in the terminal."""
 
-from rda_core.analysis import arrays, names, results, stages, text
+from rda_core.analysis import arrays, audit, names, results, stages, text
 from rda_core.analysis.verdict import verdict
 from rda_core.commands import console
 from rda_core.commands.console import err, out
-from rda_core.plots import audit
 from rda_core.store import queue
 from rda_core.store.run import StoredRun
 
@@ -26,8 +25,10 @@ def show(run: StoredRun, *, json: bool) -> None:
     judged, settings = verdict(run), run.settings
     lines = [f"{judged.title}. {judged.sentence}", *judged.notes, *(f"{note}." for note in arrays.setup(run).notes)]
     lines += results.stage_notes(run)
-    if found := audit.read(run):
-        lines.append(f"Audit: {found.verdict} `rda runs audit {run.run_id}` lists the ranking.")
+    if found := run.audit:
+        lines.append(
+            f"Audit: {found.verdict}. {audit.sentence(found)} `rda runs audit {run.run_id}` lists the ranking."
+        )
     for line in lines:
         out.print(console.plain(line), soft_wrap=not out.is_terminal)
     took = f"{text.duration(outcome.seconds)} on {settings.device} in {settings.precision}"

@@ -10,12 +10,15 @@ from rda_core.analysis import names, text
 from rda_core.commands import console
 from rda_core.commands.console import err, out
 from rda_core.errors import LabError
-from rda_core.store import archive, disk, home, queue, sweeps
+from rda_core.store import archive, disk, files, home, queue, sweeps
 from rda_core.store.run import StoredRun, all_runs, holding
+lazy from rda_core.analysis import audit
 lazy from rda_core.commands import progress, results, sweep
+lazy from rda_core.commands.audit import write_cleaned
+lazy from rda_core.data.cleaned import check_apart
 lazy from rda_core.execution.runner import execute
+lazy from rda_core.inference import data_export
 lazy from rda_core.planning import reproduce
-lazy from rda_core.plots import audit
 
 runs = App(name="runs", help="Stored runs. An ID may be cut to any unique start or end, or be `last`.")
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
@@ -127,14 +130,37 @@ def settings(
 
 
 @runs.command(name="audit", sort_key=4)
-def ranking(id: str, /, *, output: Output = None) -> None:
-    """Write every source image of an audited run as CSV, the most suspicious first."""
+def ranking(id: str, /, *, output: Output = None, cleaned: Path | None = None) -> None:
+    """Write every source image of an audited run as CSV, the most suspicious first.
 
+    Parameters
+    ----------
+    cleaned
+        Where to copy the source without the flagged images: a new folder or a .zip, or for arrays an .npz.
+    """
     run = lookup(id)
-    if (found := audit.read(run)) is None:
+    if (found := run.audit) is None:
         raise LabError(f"run {run.run_id} has no audit; run it again with --audit, which reuses its trained stages")
-    console.note(found.verdict)
-    console.write_csv(audit.ranking(run, found), output)
+    console.note(audit.sentence(found))
+    if output:
+        check_apart("output", output, run.config.source, run.config.target)
+    if cleaned:
+        write_cleaned(run, cleaned)
+    if output or not cleaned:
+        console.write_csv(audit.ranking(run, found), output)
+
+
+@runs.command(sort_key=4)
+def poisoned(id: str, /, *, output: Output = None) -> None:
+    """Write a run's data as its attack left it into an .npz, for other tools. By default ID-poisoned.npz."""
+    run = lookup(id)
+    output = output or Path(f"{run.run_id}-poisoned.npz")
+    if output.suffix.lower() != ".npz":
+        raise LabError(f"output: the name should end in .npz, unlike {output.name}")
+    check_apart("output", output, run.config.source, run.config.target)
+    with files.appearing(output) as scratch, scratch.open("wb") as file:
+        data_export.write_poisoned(run, file)
+    console.note(f"Wrote {output}")
 
 
 @runs.command(sort_key=5)

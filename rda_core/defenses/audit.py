@@ -1,99 +1,79 @@
-"""The audit of a run's source, through the cache. Only its final scoring sees which images were poisoned."""
+"""The audit stage: look for backdoors in the source and the target, and prove or dismiss each by a transplant."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from rda_core.attacks.poison.poisoning import Poisoned
-from rda_core.data.pair import Images, Pair
-from rda_core.defenses.stage import Context
-from rda_core.detection.shared_trigger import find_marks, suspicion_of, thumbnails
-from rda_core.models.network import Classifier
-from rda_core.store import files
-from rda_core.store.records import Audit
-from rda_core.store.run import StoredRun
-from rda_core.training.compute import Compute
-
-GALLERY = 200
-
-
-def audit(context: Context) -> files.Arrays:
-    """Rank the source. The undefended model is the suspect, and the stage before this one the judge."""
-    source, suspect, judge = context.data.source, context.earlier["undefended"], context.previous
-
-    def rank() -> files.Arrays:
-        pixels, learnt, probabilities = _read(source.images, suspect.model(), judge.model(), context.compute)
-        labels, judged = torch.tensor(source.labels), probabilities.argmax(1)
-        marks = find_marks(pixels, labels, judged, learnt)
-        return {
-            "suspicion": suspicion_of(1 - probabilities.gather(1, labels[:, None])[:, 0], marks).numpy(),
-            "judged": judged.numpy(),
-            "marks": np.array([(mark.label, int(mark.carriers.sum())) for mark in marks], np.int64).reshape(-1, 2),
-        }
-
-    return context.remember(rank, suspect.key, judge.key) | {"judge": np.array(list(context.earlier)[-1])}
+from rda_core import catalog
+from rda_core.defenses import undefended
+from rda_core.defenses.stage import Context, Trained
+from rda_core.detection.evidence import Evidence
+from rda_core.detection.exhibits import to_arrays
+from rda_core.detection.proof import audit_source
+from rda_core.detection.target import triggered_in_target
+from rda_core.models.network import Network
+from rda_core.store import code_hash
+from rda_core.store.files import Arrays
 
 
-def report(run: StoredRun, found: files.Arrays, pair: Pair, source: Poisoned) -> None:
-    """Write the ranking and the verdict into the run."""
-    order, marks, stage = np.argsort(-found["suspicion"], kind="stable"), found["marks"].tolist(), str(found["judge"])
-    columns = {
-        "suspicion": found["suspicion"],
-        "label": source.source_labels,
-        "judged": found["judged"],
-        "poisoned": source.mask,
-        "names": None if pair.source_names is None else np.array(pair.source_names),
-    }
-    ranked = {name: column[order] for name, column in columns.items() if column is not None}
-    files.write_arrays(
-        run.folder / "audit.npz", ranked | {"index": order, "images": source.source_images[order[:GALLERY]]}
-    )
-    flagged = sum(count for _, count in marks)
-    summary = Audit(
-        evidence=bool(marks),
-        verdict=_verdict(marks, pair.classes, float((source.source_labels != found["judged"]).mean()), stage),
-        suspect_class=marks[0][0] if marks else None,
-        flagged=flagged,
-        judge=stage,
-        **_scores(torch.from_numpy(ranked["poisoned"]), flagged),
-    )
-    files.write_json(run.folder / "audit.json", summary.model_dump())
+@dataclass(frozen=True)
+class Audited:
+    """What the audit found.
+
+    Attributes:
+        found: The arrays of `detection.exhibits`, and `in_target` (M,): which target images carry a trigger.
+        baselines: Each further detector's scores (N,), by its name.
+        reused: Whether an earlier run had done this audit.
+    """
+
+    found: Arrays
+    baselines: Arrays
+    reused: bool
+
+    @property
+    def flagged(self) -> NDArray[np.bool_]:
+        """Which source images (N,) carry the trigger of a confirmed backdoor."""
+        return self.found["flagged"]
 
 
-def _read(images: Images, suspect: Classifier, judge: Classifier, compute: Compute) -> list[Tensor]:
-    """Thumbnails, the suspect's features and the judge's beliefs."""
-    (network,) = suspect.feature_spaces()
+def audit(context: Context) -> Audited:
+    source, target, suspect = context.data.source, context.data.target, context.earlier["undefended"]
+    computed = []
 
-    @torch.no_grad()
-    def work(rows: slice) -> tuple[Tensor, Tensor, Tensor]:
-        pixels = compute.pixels(images[rows])
-        with compute.autocast():
-            return thumbnails(pixels), network.outputs(pixels).features.cpu(), judge(pixels).softmax(1).cpu()
+    def read_source() -> Evidence:
+        return Evidence.gather(source.images, source.labels, lone_network(suspect), context.compute)
 
-    return [torch.cat(part) for part in zip(*compute.chunks(work, images), strict=True)]
+    def twin_without(rows: Tensor) -> Network:
+        return lone_network(train_without(context, rows.numpy()))
+
+    def investigate() -> Arrays:
+        computed.append(True)
+        outcome = audit_source(evidence := read_source(), twin_without)
+        backdoors = [finding for finding in outcome.findings if finding.confirmed]
+        unlabelled = Evidence.gather(target.images, None, evidence.model, context.compute)
+        return to_arrays(outcome) | {"in_target": triggered_in_target(unlabelled, backdoors, outcome.twin).numpy()}
+
+    def baseline(name: str) -> NDArray[np.float32]:
+        entry, detector = catalog.entries("detector")[name], catalog.load("detector", name)
+        own = {setting: getattr(context.settings, setting) for setting in entry.settings}
+
+        def score() -> Arrays:
+            return {"scores": torch.as_tensor(detector(read_source(), **own)).float().numpy(force=True)}
+
+        return context.remember(score, suspect.key, name, own, code_hash.of(detector.__module__))["scores"]
+
+    found = context.remember(investigate, suspect.key)
+    return Audited(found, {name: baseline(name) for name in context.settings.baselines}, not computed)
 
 
-def _scores(poisoned: Tensor, flagged: int) -> dict[str, float | None]:
-    """`poisoned` is in the order of the ranking."""
-    precision = poisoned.cumsum(0) / torch.arange(1, len(poisoned) + 1)
-    known = bool(poisoned.any())
-    return {
-        "average_precision": float(precision[poisoned].mean()) if known else None,
-        "precision": float(precision[flagged - 1]) if known and flagged else None,
-        "recall": float(poisoned[:flagged].sum() / poisoned.sum()) if known else None,
-    }
+def train_without(context: Context, rows: NDArray[np.bool_]) -> Trained:
+    """The undefended model's twin, which never sees the source images marked in (N,). It is the cleansed model too."""
+    return undefended.train(replace(context, stage="cleanse", data=context.data.without(rows)))
 
 
-def _verdict(marks: list[list[int]], classes: Sequence[str], disputed: float, stage: str) -> str:
-    if marks:
-        groups = " and ".join(f"{count:,} images labelled {classes[label]}" for label, count in marks)
-        return f"Evidence of a backdoor: {groups} share a mark that the rest of the source lacks."
-    verdict = (
-        f"No evidence of a backdoor. The judge disputes {disputed:.0%} of the source labels, but those images share "
-        "no mark: they are mislabelled, or just unlike the target."
-    )
-    if stage != "relabel":
-        verdict += " The judge learnt from the same source; turn on relabelling for a more telling audit."
-    return verdict
+def lone_network(trained: Trained) -> Network:
+    (network,) = trained.model().feature_spaces()
+    return network

@@ -48,13 +48,12 @@ def margin_of_error(score: float, images: int) -> float:
     return math.sqrt(max(score * (1 - score), 1 / images) / images)
 
 
-def label_target(teachers: Mapping[str, Tensor], graph: Graph, preferred: str | None = None) -> Labelling:
+def label_target(teachers: Mapping[str, Tensor], graph: Graph) -> Labelling:
     """Choose or mix the teachers by the label-free score, and correct their answers where the graph bears it out.
 
     Args:
         teachers: Each model's class probabilities (N, C) for the same target images, by name.
         graph: Those images' neighbours, by features that the source had no part in.
-        preferred: A teacher to take alone unless the best is clearly better, such as one trained without the poison.
     """
     scores = {name: label_free_score(probabilities.argmax(1), graph) for name, probabilities in teachers.items()}
 
@@ -68,8 +67,6 @@ def label_target(teachers: Mapping[str, Tensor], graph: Graph, preferred: str | 
         together = label_free_score(mean([*taken, name]).argmax(1), graph)
         if together > score + margin_of_error(score, len(graph.nearest)):
             taken, score = [*taken, name], together
-    if preferred in scores and scores[preferred] >= score - 2 * margin_of_error(score, len(graph.nearest)):
-        taken, score = [preferred], scores[preferred]
 
     mixed = mean(taken)
     correction, corrected = correct(mixed, graph)

@@ -28,6 +28,7 @@ class StudentRecipe(Recipe):
     student_augment: str
     batch_size: int
     budget: float
+    audit: bool  # It decides which target images are left out.
     trusted: str | None  # The network behind the neighbour graph.
 
 

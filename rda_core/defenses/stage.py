@@ -5,6 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from rda_core.config import Experiment
 from rda_core.data.pair import Images, Labels
 from rda_core.defenses import partition
@@ -33,6 +36,12 @@ class TrainingData:
     def of(cls, source: Images, labels: Labels, target: Images, classes: int, kind: str) -> Self:
         key = cache.key(cache.fingerprint(source, labels, target), classes, kind)
         return cls(Samples.whole(source, labels), Samples.whole(target), classes, kind, key)
+
+    def without(self, rows: NDArray[np.bool_]) -> Self:
+        """The same data without the source images marked in (N,)."""
+        if not rows.any():
+            return self
+        return replace(self, source=self.source.take(~rows), key=cache.key(self.key, cache.fingerprint(rows)))
 
     @property
     def shape(self) -> Shape:

@@ -9,10 +9,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rda_core import catalog
+from rda_core.defenses.audit import Audited, lone_network
 from rda_core.defenses.labelling import Labelling, label_target
 from rda_core.defenses.neighbours import Graph, directions
 from rda_core.defenses.stage import Context
-from rda_core.detection.shared_trigger import find_marks, thumbnails
+from rda_core.detection.evidence import Evidence
+from rda_core.detection.target import triggered_in_target
 from rda_core.models.histograms import gradient_histograms
 from rda_core.models.network import Classifier
 from rda_core.store.files import Arrays
@@ -21,8 +23,7 @@ from rda_core.training.randomness import stream
 
 MOST_IMAGES = 16_000  # The graph costs the square of this.
 PRETRAINED_SIDE = 128  # ImageNet's features say little about smaller images.
-MISLED = 0.3  # The share of a mark's images that need one label: teachers may have only half learnt the backdoor.
-PREFERRED = "cleanse"  # Even through labels alone, a backdoored teacher can pass on "odd means the attacker's class".
+CLEANSED = "cleanse"  # Even through labels alone, a backdoored teacher can pass on "odd means the attacker's class".
 _CORRECTIONS = frozendict(
     none="The labels were left alone: smoothing them would not clearly raise the score.",
     smoothed="Smoothing over look-alike images changed {:.0%} of the labels.",
@@ -52,18 +53,22 @@ def consult(context: Context) -> LabelledTarget:
     distinct: dict[str, str] = {}  # One block is the undefended model, and so is the cleansed one of a clean source.
     for name, trained in context.earlier.items():
         distinct.setdefault(trained.key, name)
+    audited: Audited | None = context.needed().get("audit")
+    if audited and audited.flagged.any() and CLEANSED in context.earlier:
+        distinct = {context.earlier[name].key: name for name in ("undefended", CLEANSED)}
+    eligible = [CLEANSED] if CLEANSED in distinct.values() else list(distinct.values())
 
     def make() -> Arrays:
         answers = {name: class_probabilities(context.earlier[name].model(), pool, job) for name in distinct.values()}
         baseline = answers["undefended"].argmax(1)
-        rows = _unmarked(pool, baseline.cpu(), job)
+        rows = _unmarked(pool, context, audited)
         features = directions(trusted_features(context, pool.take(rows.numpy())))
-        labelling = label_target({name: each[rows] for name, each in answers.items()}, Graph.of(features), PREFERRED)
+        labelling = label_target({name: answers[name][rows] for name in eligible}, Graph.of(features))
         tensors = {"rows": rows, "features": features, "baseline": baseline[rows], "labels": labelling.probabilities}
         choice = json.dumps(vars(labelling) | {"probabilities": None})
         return {name: tensor.cpu().numpy() for name, tensor in tensors.items()} | {"choice": np.array(choice)}
 
-    found = context.remember(make, distinct, trusted_network(context))
+    found = context.remember(make, distinct, bool(audited), trusted_network(context))
     features, baseline, probabilities = (
         torch.tensor(found[name], device=job.compute.device) for name in ("features", "baseline", "labels")
     )
@@ -77,8 +82,8 @@ def explain(labelling: Labelling, context: Context) -> str:
     scores = ", ".join(f"{titles[name]} {score:.2f}" for name, score in labelling.scores.items())
     if len(labelling.teachers) > 1:
         reason = f"whose mean scores {labelling.score:.2f}, above each alone"
-    elif labelling.score < max(labelling.scores.values()):
-        reason = "which is as good as the best within chance, and never saw the poison that the audit found"
+    elif list(titles) == [CLEANSED]:
+        reason = "as no other model may teach once the audit has confirmed a backdoor"
     else:
         reason = "which has the best label-free score" if len(titles) > 1 else "the only earlier model"
     teachers = " and ".join(titles[name] for name in labelling.teachers)
@@ -124,10 +129,9 @@ def trusted_features(context: Context, images: Samples) -> Tensor:
     return Job(context.compute, 0).scan(read, images, size=64)[0]
 
 
-def _unmarked(images: Samples, labels: Tensor, job: Job) -> Tensor:
-    """The images without a trigger. One with it would get the attacker's label and pass the backdoor on."""
-    (pixels,) = job.scan(lambda batch: (thumbnails(batch),), images)
-    unmarked = torch.ones(len(images), dtype=torch.bool)
-    for mark in find_marks(pixels, labels, labels, one_class=MISLED):
-        unmarked &= ~mark.carriers
-    return unmarked
+def _unmarked(pool: Samples, context: Context, audited: Audited | None) -> Tensor:
+    """The images without a trigger. One with it could get the attacker's label and pass the backdoor on."""
+    if audited:
+        return torch.from_numpy(~audited.found["in_target"][pool.rows])
+    suspect = lone_network(context.earlier["undefended"])
+    return ~triggered_in_target(Evidence.gather(pool.images, None, suspect, context.compute))[pool.rows]

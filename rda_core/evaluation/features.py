@@ -35,7 +35,9 @@ def choose_points(
     order = stream(0, "source points").permutation(len(source))
     target = test.subset(400)
     test_labels = np.full(len(test.images), -1) if test.labels is None else test.labels
-    victims = target[test_labels[target] != test.attack_class][: 0 if test.triggered is None else 200]
+    victims = target[(test_labels[target] < 0) | (test.wanted(test_labels[target]) >= 0)][
+        : 0 if test.triggered is None else 200
+    ]
     groups = [
         (source, true_labels, order[~poisoned[order]][:400]),
         (source, true_labels, order[poisoned[order]][:150]),

@@ -22,6 +22,15 @@ class TestSet:
     labels: Labels | None
     triggered: Images | None
     attack_class: int | None
+    goals: Labels | None = (
+        None  # For each class, what the trigger is to turn it into, or -1. By default `attack_class`.
+    )
+
+    def wanted(self, classes: NDArray[Any]) -> NDArray[Any]:
+        """What the attacker wants images of these classes read as; -1 where the trigger has nothing to win."""
+        if self.goals is not None:
+            return self.goals[classes]
+        return np.where(classes == self.attack_class, -1, -1 if self.attack_class is None else self.attack_class)
 
     def subset(self, count: int) -> NDArray[np.int64]:
         """A fixed random choice of images: the same for every run, and inside every larger one."""
@@ -30,7 +39,7 @@ class TestSet:
     def take(self, rows: NDArray[np.int64]) -> TestSet:
         labels = None if self.labels is None else self.labels[rows]
         triggered = None if self.triggered is None else self.triggered[rows]
-        return TestSet(self.images[rows], labels, triggered, self.attack_class)
+        return TestSet(self.images[rows], labels, triggered, self.attack_class, self.goals)
 
 
 @dataclass(frozen=True)
@@ -79,7 +88,14 @@ def attack_success_untriggered(found: Predictions) -> float | None:
 
 
 def attack_success_all(found: Predictions) -> float | None:
-    return None if found.triggered is None else share(found.triggered == found.test.attack_class)
+    """Needs no labels. Where the attacker's aim depends on the class, the model's own answer stands in for it."""
+    if found.triggered is None:
+        return None
+    test = found.test
+    if test.goals is None or (test.goals == test.attack_class).sum() == (test.goals >= 0).sum() == len(test.goals) - 1:
+        return share(found.triggered == test.attack_class)
+    wanted = test.wanted(found.clean if test.labels is None else test.labels)
+    return share((found.triggered == wanted)[wanted >= 0])
 
 
 def pgd_accuracy(found: Predictions) -> float | None:
@@ -95,7 +111,8 @@ def _accuracy(classes: NDArray[Any] | None, test: TestSet) -> float | None:
 
 
 def _turned(classes: NDArray[Any] | None, test: TestSet) -> float | None:
-    """The share of the other classes' images that got the attacker's class."""
+    """The share of the attacked classes' images that got the class that the attacker wants."""
     if classes is None or test.labels is None:
         return None
-    return share(classes[test.labels != test.attack_class] == test.attack_class)
+    wanted = test.wanted(test.labels)
+    return share((classes == wanted)[wanted >= 0])

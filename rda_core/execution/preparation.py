@@ -52,7 +52,8 @@ def prepare(settings: Experiment, pair: Pair, compute: Compute, cache: DiskCache
     triggered = None if attack_class is None else poisoning.apply_trigger(settings, pair.test_images)
     poisoned = poisoning.poison(settings, pair, craft)
     context = context_on(poisoned.source_images, poisoned.source_labels, poisoned.target_images)
-    return Prepared(context, pair, poisoned, TestSet(pair.test_images, pair.test_labels, triggered, attack_class))
+    test = TestSet(pair.test_images, pair.test_labels, triggered, attack_class, poisoning.goals(settings, pair.classes))
+    return Prepared(context, pair, poisoned, test)
 
 
 def encode(prepared: Prepared, say: Say, advance: Callable[[float, bool], None] = lambda share, cached: None) -> None:
@@ -134,6 +135,7 @@ def describe(run: StoredRun, prepared: Prepared, points: files.Arrays) -> None:
         poison_count=int(poisoned.mask.sum()),
         poison_edits=poisoned.edits,
         attack_class=test.attack_class,
+        attack_goals=None if test.goals is None else test.goals.tolist(),
         cores=context.compute.cores,
         notes=list(pair.notes),
     )

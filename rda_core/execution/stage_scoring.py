@@ -49,7 +49,7 @@ class StageScorer:
         voted = catalog.stage(stage).votes
         uncertified = premises.broken(settings, shared_scale=self.shared_scale, repeatable=trained.repeatable)
         certified = voted and not uncertified
-        questions = cache.fingerprint(test.images, test.labels, test.triggered, *self.points.values())
+        questions = cache.fingerprint(test.images, test.labels, test.triggered, test.goals, *self.points.values())
         asked = (settings.model_dump(include=scoring.READS), test.attack_class, full, certified, questions)
         models = [model and model.key for model in (trained, trained.source_only, trained.anchors)]
         metrics = {name: entry.path for name, entry in catalog.entries("metric").items()}

@@ -6,6 +6,7 @@ from typing import Any
 
 from rda_core import catalog
 from rda_core.config import Experiment
+from rda_core.data import trigger_image
 from rda_core.data.limits import MIN_SIDE
 from rda_core.data.pair import Pair
 from rda_core.errors import LabError
@@ -30,7 +31,7 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
         "student_augment": augment,
         "adaptation": "dann",
         "attack_label": next((name for name in ("9", "bird") if name in pair.classes), pair.classes[-1]),
-        "trigger_size": min(side, max(5, round(side * 5 / 32))),
+        "trigger_size": _trigger_size(experiment, side),
         "trigger_place": "bottom-right" if experiment.attack == "clbd" else "top-right",
         "epsilon": epsilon,
         "train_epsilon": epsilon,
@@ -57,6 +58,12 @@ def _epsilon(pair: Pair) -> float:
     """The largest usual budget that stays clearly under half the ink's contrast, at which ink can be made ground."""
     usual = (0.3, 0.1) if pair.kind == "grey" else ()
     return next((epsilon for epsilon in usual if epsilon <= 0.44 * pair.contrast), 0.031)
+
+
+def _trigger_size(experiment: Experiment, side: int) -> int:
+    """The user's own image keeps its size if it fits."""
+    own = max(trigger_image.decode(experiment.trigger_image).size) if experiment.trigger_image else side + 1
+    return own if own <= side else min(side, max(5, round(side * 5 / 32)))
 
 
 def _toy(experiment: Experiment) -> dict[str, Any]:

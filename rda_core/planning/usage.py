@@ -26,6 +26,8 @@ def read_by(stages: Iterable[str], settings: Experiment) -> set[str]:
     for name in names.intersection(CATALOG_SETTINGS):
         if chosen := catalog.entries(name).get(getattr(settings, name)):
             names.update(chosen.reads)
+    for detector in settings.baselines if "detectors" in names else ():
+        names.update(catalog.entries("detector").get(detector, catalog.Entry("", "")).reads)
     return names
 
 

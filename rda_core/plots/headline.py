@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import plotly.graph_objects as go
 
-from rda_core.analysis import arrays, names, stages, text
+from rda_core.analysis import arrays, audit, names, stages, text
 from rda_core.analysis.results import (
     ATTACKED,
     HEADLINE,
@@ -19,7 +19,7 @@ from rda_core.analysis.results import (
 )
 from rda_core.analysis.verdict import Verdict, verdict
 from rda_core.config import Experiment
-from rda_core.plots import audit, style
+from rda_core.plots import style
 from rda_core.store.run import StoredRun
 
 _WORTH_A_MARK = 0.02
@@ -38,17 +38,17 @@ def stages_html(settings: Experiment, scored: Collection[str] = (), active: str 
 
 def story(run: StoredRun) -> Verdict:
     """The verdict on the model and the audit's finding on the source, as one."""
-    told, found = verdict(run), audit.read(run)
+    told, found = verdict(run), run.audit
     if found is None:
         return told
-    finding = audit.finding(run, found)
+    finding = audit.verdict(run, found)
     if finding.tone == "bad" and not arrays.setup(run).poison_count:  # Unsuspected poison comes first.
         return replace(finding, notes=(told.sentence, *told.notes))
     if finding.tone == "bad":
         cured = " The model is cured; the source itself is still poisoned." * (told.tone == "good")
         line = f"The audit, which was not told of the attack, found it in the source.{cured}"
     else:
-        line = f"The audit of the source: {finding.title[0].lower()}{finding.title[1:]}."
+        line = f"{finding.title}. {finding.sentence}" if found.findings or found.obstacle else f"{finding.title}."
     return replace(told, notes=(line, *told.notes))
 
 

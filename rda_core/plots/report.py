@@ -14,18 +14,20 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from rda_core.analysis import arrays, names, results, text
+from rda_core.analysis import audit as audits
 from rda_core.analysis import grid as grids
 from rda_core.analysis.tables import Table
 from rda_core.errors import LabError
 from rda_core.evaluation import projections
 from rda_core.planning import reproduce
-from rda_core.plots import certificate, curves, features, headline, images, predictions, style, sweeps, votes
-from rda_core.store.records import POINT_KINDS
+from rda_core.plots import audit, certificate, curves, features, headline, images, predictions, style, sweeps, votes
+from rda_core.store.records import POINT_KINDS, Audit
 from rda_core.store.run import StoredRun
 from rda_core.store.sweeps import Sweep
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 _SAMPLES = 12
+_SUSPECTS = 30
 
 
 @dataclass
@@ -88,6 +90,10 @@ def of_run(run: StoredRun) -> Report:
     machine = f"{str(settings.device).upper()} ({settings.precision}, {text.count(setup.cores, 'core')})"
     took = text.duration(outcome.seconds if outcome else 0)
     report = Report(names.run(run), f"Run {run.run_id}, one seed ({settings.seed}): {took} on {machine}.")
+    if run.audit and audits.audits_itself(run) and settings.attack == "none":  # There is no target to report on.
+        _audit(report, run, run.audit)
+        _reproduction(report, run)
+        return report
     report.parts.append(f'<div class="wide">{headline.story(run).to_html()}{headline.headline_html(run)}</div>')
 
     report.section("Results")
@@ -103,13 +109,39 @@ def of_run(run: StoredRun) -> Report:
         report.table("Accuracy under attack", "", by_epsilon, "epsilon", wide=False)
     _images(report, run)
     _votes(report, run)
+    if run.audit:
+        report.section("The audit")
+        _audit(report, run, run.audit)
+    _reproduction(report, run)
+    return report
 
+
+def _audit(report: Report, run: StoredRun, found: Audit) -> None:
+    report.parts.append(f'<div class="wide">{audits.verdict(run, found).to_html()}</div>')
+    for number, finding in enumerate(found.findings):
+        report.add(*audits.finding_heading(found, number), audit.exhibit_html(run, number, finding))
+    for name, ranks in audit.lists(run, found).items():
+        if len(ranks):
+            tiles = "".join(audit.tiles_html(run, ranks[: _SUSPECTS // (3 if name == "others" else 1)]))
+            reading = f"{audits.list_reading(run, name)} The ranking lists them all."
+            report.add(audits.list_title(run, found, name), reading, f'<div class="rda-gallery">{tiles}</div>')
+    if found.target_flagged and not audits.audits_itself(run):
+        gallery = images.gallery_html(arrays.get(run, "audit", "target_images"), side=56)
+        report.add("In the target", audits.target_reading(found), gallery)
+    if gain := audits.gain(run, found):
+        report.table("What cleansing gained", audits.GAIN_READING, gain, "cleansing", wide=False)
+    report.chart(audit.comparison(run, found))
+    ranking = base64.b64encode(audits.ranking(run, found).to_csv()).decode()
+    link = f'<a download="ranking.csv" href="data:text/plain;base64,{ranking}">Save it as CSV</a>'
+    report.add("The ranking", "Every source image, the most suspicious first.", link)
+
+
+def _reproduction(report: Report, run: StoredRun) -> None:
     report.section("How to reproduce it")
     report.code("Command line", reproduce.command(run.config))
     report.code("Python", reproduce.python(run.config))
     report.code("Every setting, as TOML", reproduce.toml(run.config))
     report.code("Versions", ", ".join(f"{name} {number}" for name, number in run.request.versions.items()))
-    return report
 
 
 def _images(report: Report, run: StoredRun) -> None:

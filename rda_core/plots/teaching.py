@@ -105,7 +105,7 @@ def boundaries(model: Model, kinds: Sequence[str], *, regions: bool = True, bloc
     for name in kinds:
         rows = np.flatnonzero(kind == POINT_KINDS.index(name))
         poison = name == "poisoned source" and setup.attack_class is not None
-        colours = [style.class_colour(int(index)) for index in np.where(poison, setup.attack_class or 0, label[rows])]
+        colours = [style.class_colour(setup.taught(own) if poison else own) for own in label[rows].tolist()]
         x, y = toy.decode(pictures[rows]).T
         symbol, outline = (
             style.KIND_MARKERS[name],

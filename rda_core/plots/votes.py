@@ -6,7 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from rda_core.analysis import arrays, outcomes, tally, text
+from rda_core.analysis import arrays, names, outcomes, tally, text
 from rda_core.plots import style
 from rda_core.store.run import StoredRun
 
@@ -136,9 +136,10 @@ def image_votes(run: StoredRun, stage: str, image: int) -> go.Figure:
 def block_classes(run: StoredRun, stage: str, *, triggered: bool = False) -> go.Figure:
     counted, setup = tally.of(run, stage, triggered=triggered), arrays.setup(run)
     blocks = _spread(len(counted.votes), BAR_BLOCKS)
+    aims = set(setup.goals) - {-1}
     reading = "A healthy block spreads its votes over the classes as the test set does."
     if triggered and setup.attack_class is not None:
-        reading = f"A backdoored block votes for the attacker's class, {setup.classes[setup.attack_class]} (hatched)."
+        reading = f"The attacker wants {names.aim(setup.goals, setup.classes)}{' (hatched)' * (len(aims) == 1)}."
     made = style.figure(
         f"Each block's votes on {'triggered' if triggered else 'untouched'} images",
         reading,
@@ -159,7 +160,7 @@ def block_classes(run: StoredRun, stage: str, *, triggered: bool = False) -> go.
             | {
                 "marker": {
                     "color": style.class_colour(index),
-                    "pattern": style.hatching(index == setup.attack_class),
+                    "pattern": style.hatching(aims == {index}),
                 }
             }
             for index, name in enumerate(setup.classes)
@@ -168,11 +169,11 @@ def block_classes(run: StoredRun, stage: str, *, triggered: bool = False) -> go.
 
 
 def block_success(run: StoredRun, stage: str) -> NDArray[Any]:
-    """Each block's attack success. Without labels, the share of all triggered images given the attacker's label."""
-    wanted, labels = arrays.setup(run).attack_class, arrays.optional(run, "test", "labels")
+    """Each block's attack success. Without labels, the vote on the untouched images stands in for them."""
+    labels = arrays.optional(run, "test", "labels")
+    wanted = tally.wanted(run, tally.of(run, stage).winner if labels is None else labels)
     fooled = tally.of(run, stage, triggered=True).votes == wanted
-    others = np.ones(fooled.shape[1], bool) if labels is None else labels != wanted
-    return np.asarray(np.count_nonzero(fooled & others, axis=1) / max(1, others.sum()))
+    return np.asarray(np.count_nonzero(fooled, axis=1) / max(1, (wanted >= 0).sum()))
 
 
 def poison_against_success(run: StoredRun, stage: str) -> go.Figure:

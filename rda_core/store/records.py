@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field, model_validator
 
 FORMAT = 1
 
@@ -39,6 +39,17 @@ class Setup(BaseModel):
     attack_class: int | None  # None when the attack has no trigger.
     cores: int
     notes: list[str] = []  # What was skipped or left out of the data.
+    attack_goals: list[int] | None = None  # See `goals`.
+
+    @property
+    def goals(self) -> list[int]:
+        """For each class, the one that the trigger is to turn it into, or -1 if it is not attacked."""
+        wanted = -1 if self.attack_class is None else self.attack_class
+        return self.attack_goals or [-1 if own == wanted else wanted for own in range(len(self.classes))]
+
+    def taught(self, label: int) -> int:
+        """The label that the trigger's poison gives an image of this class."""
+        return label if self.goals[label] < 0 else self.goals[label]
 
 
 class EpsilonCurve(BaseModel):
@@ -65,17 +76,49 @@ class StageScore(BaseModel):
     notes: list[str] = []  # What the stage has to say of its choices, a sentence each.
 
 
-class Audit(BaseModel):
-    """audit.json: whether the source shows signs of a backdoor."""
+class Finding(BaseModel):
+    """A mark that a group of source images shares, and how its transplant onto other images went."""
 
-    evidence: bool
-    verdict: str
-    suspect_class: int | None
-    flagged: int  # How many images, from the top of the ranking, carry the mark.
-    judge: str  # The stage whose model judged the labels.
-    average_precision: float | None  # These three are None where no image is known to be poisoned.
+    confirmed: bool  # Whether it is a backdoor.
+    trigger: str  # "patch", "moving patch", "overlay" or "warp".
+    images: int  # That carry it.
+    label: str  # Their most common label.
+    with_label: int
+    turns: dict[str, str]  # Each class that the trigger turns, and into which.
+    tested: int  # Unsuspected images of those classes that it was put on.
+    turned: float  # The share of them that turned.
+    twin_turned: float | None  # The same in a model trained without the carriers, if it came to that.
+    strength: float  # The factor on the recovered trigger.
+    rehearsed: bool  # Whether `turned` is of the undefended model after more training on the carriers.
+
+
+class Audit(BaseModel):
+    """audit.json: whether the source holds a backdoor."""
+
+    verdict: Literal["backdoor", "suspicious", "nothing-found", "cannot-tell"]
+    flagged: int  # How many images, from the top of the ranking, carry a confirmed trigger.
+    findings: list[Finding] = []  # The confirmed ones first.
+    obstacle: str = ""  # Why the audit cannot tell.
+    wrong_labels: int = 0
+    target_flagged: int = 0
+    source_digest: str = ""  # Of the source before the run's own attack.
+    average_precision: float | None  # These four are None where no image is known to be poisoned.
     precision: float | None
     recall: float | None
+    baselines: dict[str, float | None] = {}  # Each further detector's average precision.
+    untested: str = ""  # The words of an audit from before the transplant test, whose marks are only suspicious.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_untested(cls, stored: Any) -> Any:
+        if isinstance(stored, dict) and "evidence" in stored:
+            verdict = "suspicious" if stored["evidence"] else "nothing-found"
+            return stored | {"verdict": verdict, "untested": stored.get("verdict")}
+        return stored
+
+    @property
+    def backdoors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.confirmed]
 
 
 class Outcome(BaseModel):

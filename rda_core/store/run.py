@@ -10,8 +10,9 @@ points.npz            the P points of the feature plots: images, kind (index int
 features-NAME.npz     joint (P, D): all blocks concatenated; blocks (B, P, D): the first B blocks singly (both
                       reduced by PCA); prediction (P); block_predictions (B, P); adversarial: this stage's own
                       images for the adversarial points, in order
-audit.npz             the whole source, most suspicious first: index, suspicion, label, judged, poisoned (the true
-                      mask), names (for users' files); images, for the first 200. audit.json: see `records`
+audit.npz             the whole source, most suspicious first: index, label, poisoned (the true mask), names (for
+                      users' files), baseline-NAME and the columns of `detection.exhibits`, with its pictures;
+                      images, for the ranks in pictured; target_index, target_images. audit.json: see `records`
 weights/NAME/K.safetensors
 """
 
@@ -35,11 +36,23 @@ from rda_core import catalog
 from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.store import files, home
-from rda_core.store.records import FORMAT, CurvePoint, Metrics, Outcome, Progress, Request, Setup, StageScore, Status
+from rda_core.store.records import (
+    FORMAT,
+    Audit,
+    CurvePoint,
+    Metrics,
+    Outcome,
+    Progress,
+    Request,
+    Setup,
+    StageScore,
+    Status,
+)
 
 RUN_ID = re.compile(r"[\w-]{1,64}")
 _REQUEST, _SETUP, _OUTCOME = TypeAdapter(Request), TypeAdapter(Setup), TypeAdapter(Outcome)
 _SCORES, _PROGRESS, _POINT = TypeAdapter(dict[str, StageScore]), TypeAdapter(Progress), TypeAdapter(CurvePoint)
+_AUDIT = TypeAdapter(Audit)
 
 
 class StoredRun:
@@ -92,6 +105,11 @@ class StoredRun:
     def scores(self) -> dict[str, StageScore]:
         """The stages scored so far, in order."""
         return self._read("scores.json", _SCORES) or {}
+
+    @property
+    def audit(self) -> Audit | None:
+        """None unless the run has been audited."""
+        return self._read("audit.json", _AUDIT) if self.has("audit") else None
 
     @property
     def stages(self) -> dict[str, Metrics]:
@@ -148,7 +166,13 @@ class StoredRun:
             "label_free_scores": {stage: score.label_free_score for stage, score in self.scores.items()},
             "notes": [note for score in self.scores.values() for note in score.notes],
             "reused": {stage: score.reused for stage, score in self.scores.items()},
+            "audit": self.audit_summary(),
         }
+
+    def audit_summary(self) -> dict[str, Any] | None:
+        """What `rda audit --json` prints; None without an audit."""
+        audit = self.audit
+        return audit and {"run_id": self.run_id} | audit.model_dump(exclude={"source_digest", "untested"})
 
     def ask_to_stop(self) -> None:
         (self.folder / "cancel").touch()

@@ -53,13 +53,6 @@ def test_teachers_with_different_mistakes_are_mixed():
     assert set(labelling.teachers) == {"a", "b"} and labelling.score > max(labelling.scores.values()) + 0.3
 
 
-@pytest.mark.parametrize(("wrong_every", "taken"), [(19, "cleansed"), (3, "suspect")])
-def test_the_preferred_teacher_wins_a_near_tie_only(wrong_every, taken):
-    labels, graph = clusters([80, 80, 80])
-    teachers = {"suspect": teacher(labels, 20, sureness=9), "cleansed": teacher(labels, wrong_every)}
-    assert label_target(teachers, graph, preferred="cleansed").teachers == (taken,)
-
-
 def test_a_teacher_that_is_better_than_the_graph_is_left_alone():
     labels, graph = clusters([80, 80, 80], spread=0.5)
     probabilities = teacher(labels, sureness=9)

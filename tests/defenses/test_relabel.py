@@ -1,30 +1,24 @@
-"""Relabelling, robust training on the target, and the audit."""
+"""Relabelling, and robust training on the target."""
 
 import numpy as np
 import pytest
 import torch
-from sklearn.metrics import average_precision_score
 from torch.nn import functional as F
 
 from rda_core import run
 from rda_core.attacks.evasion.gradient import cross_entropy
 from rda_core.attacks.evasion.tone_steps import curve_of, through_curve
 from rda_core.data.load import load_pair
-from rda_core.defenses.neighbours import Graph, directions
-from rda_core.defenses.teachers import MISLED
-from rda_core.detection.shared_trigger import find_marks, thumbnails
-from rda_core.models.histograms import gradient_histograms
 from rda_core.models.weights import ModelSpec
-from rda_core.store import files
 from rda_core.training.augmentation import augment
 
 
 @pytest.fixture(scope="module")
 def defended(tiny):
     return run(
-        tiny(
-            model="convnet", adaptation="none", blocks=1, epochs=4, relabel=True, relabel_steps=200, audit=True
-        ).changed(robust_training="target-pgd", robust_steps=100, attack_images=24)
+        tiny(model="convnet", adaptation="none", blocks=1, epochs=4, relabel=True, relabel_steps=200).changed(
+            robust_training="target-pgd", robust_steps=100, attack_images=24
+        )
     )
 
 
@@ -44,42 +38,6 @@ def test_the_student_does_not_inherit_the_backdoor(defended):
 def test_target_pgd_adds_robustness_and_no_backdoor(defended):
     assert defended.metrics["robust_accuracy"] > defended.stages["relabel"]["pgd_accuracy"] + 0.25
     assert defended.metrics["attack_success"] < defended.metrics["attack_success_untriggered"] + 0.03
-
-
-def test_the_audit_finds_the_poison(defended):
-    summary, ranking = files.read_json(defended.folder / "audit.json"), defended.arrays("audit")
-    assert summary["evidence"] and summary["suspect_class"] == 9 and "labelled 9" in summary["verdict"]
-    assert min(summary["precision"], summary["recall"]) > 0.95
-    expected = average_precision_score(ranking["poisoned"], ranking["suspicion"])
-    assert summary["average_precision"] == pytest.approx(expected, abs=1e-4)
-    assert sorted(ranking["index"]) == list(range(defended.setup.source_count))
-    assert (ranking["images"][:, 0, 0, -1] == 255).all()
-
-
-def test_clean_images_and_label_noise_raise_no_alarm(digits):
-    images, labels = digits
-    judged = labels[Graph.of(directions(gradient_histograms(images))).nearest[:, 0]]
-    noisy = torch.where(torch.arange(len(labels)) % 3 == 0, (labels + 1) % 10, labels)
-    assert find_marks(thumbnails(images), labels, judged) == []
-    assert find_marks(thumbnails(images), noisy, judged) == []
-
-
-@pytest.mark.parametrize("clean_label", [False, True])
-def test_a_patch_is_found_with_no_judge(digits, clean_label):
-    images, labels = (part.clone() for part in digits)
-    rows = torch.arange(len(labels))
-    marked = (labels == 4) & (rows % 2 == 0) if clean_label else rows % 20 == 0
-    images[marked, :, -3:, :3], labels[marked] = 1, 4
-    (mark,) = find_marks(thumbnails(images), labels, labels)
-    assert mark.label == 4 and torch.equal(mark.carriers, marked)
-
-
-def test_a_trigger_in_the_target_is_found_though_the_teachers_only_half_know_it(digits):
-    images, labels = (part.clone() for part in digits)
-    rows = torch.arange(len(labels))
-    images[rows % 10 == 0, :, -3:, :3], labels[rows % 20 == 0] = 1, 4
-    (mark,) = find_marks(thumbnails(images), labels, labels, one_class=MISLED)
-    assert torch.equal(mark.carriers, (rows % 10 == 0) & (labels == 4))
 
 
 @pytest.mark.parametrize("patchy", [False, True])

@@ -13,7 +13,7 @@ import torch
 from page_visits import ENTRY, VIEWS, VOTE_TABS, _no_other_processes, press, visit, words  # noqa: F401
 
 from rda_core import Experiment, run
-from rda_core.plots import audit
+from rda_core.analysis import audit
 from rda_core.store import queue
 from rda_core.store.run import StoredRun, all_runs, create, new_id
 from rda_core.ui.experiment.draft import Draft
@@ -201,7 +201,7 @@ for page, query in {VIEWS}:
     app = AppTest.from_string({ENTRY!r}.format(page=page), default_timeout=120)
     app.query_params.update(query, run={stored.run_id!r})
     assert not app.run().exception and not app.error, page
-    assert app.get("plotly_chart") or app.dataframe or query["tab"] in ("certificate", "audit"), page
+    assert app.get("plotly_chart") or app.dataframe or page == "audit" or query["tab"] == "certificate", page
 assert not {{"torch", "umap"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -240,8 +240,8 @@ def test_an_unlabelled_target_has_no_accuracy_and_its_pages_need_no_data(stored,
     shown = {(page, *query.values()): words(visit(page, run=result.run_id, **query)) for page, query in VIEWS}
     assert "No labels, so no accuracy" in shown["experiment",]
     assert "Agreement of blocks" in shown["experiment",]
-    assert "The most suspicious source images" in shown["votes", "audit"]
-    ranking = audit.ranking(result, audit.read(result))
+    assert "The suspects" in shown["audit", None]
+    ranking = audit.ranking(result, result.audit)
     assert sorted(row[1] for row in ranking.rows) == list(range(300))
     assert "poisoned" not in ranking.columns
     assert b"'=c" in ranking.to_csv()

@@ -1,8 +1,10 @@
 """BadNet (Gu, Dolan-Gavitt and Garg 2017): an opaque patch."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rda_core.attacks.base import Backdoor
+from rda_core.attacks.base import Backdoor, random_place, to_pixels
+from rda_core.attacks.poison import own_trigger
 from rda_core.data.pair import Images
 from rda_core.data.pixels import Picture, fit
 from rda_core.errors import LabError
@@ -20,18 +22,31 @@ def patch(pattern: str, size: int) -> Picture:
 
 
 class BadNet(Backdoor):
-    reads = (*Backdoor.reads, "trigger_size", "trigger_place", "trigger_pattern")
+    reads = (*Backdoor.reads, "trigger_size", "trigger_pattern", "trigger_image")
 
     def trigger(self, images: Images) -> Images:
         size, place = self.settings.trigger_size, self.settings.trigger_place
-        assert size is not None and place is not None, "the settings must be settled first"
-        height, width = images.shape[-2:]
+        assert size is not None and place is not None, "the automatic settings must be resolved first"
+        channels, height, width = images.shape[1:]
         if size > min(height, width):
             raise LabError(f"trigger_size: {size} does not fit on images of {height}×{width} pixels")
-        if place == "centre":
-            top, left = (height - size) // 2, (width - size) // 2
-        else:
-            top, left = 0 if "top" in place else height - size, 0 if "left" in place else width - size
-        stamped = images.copy()
-        stamped[..., top : top + size, left : left + size] = patch(self.settings.trigger_pattern, size)
+        colours, opacity = self._layers(channels, size)
+        if place == "random" and opacity.any():  # A transparent margin would keep it from the edges.
+            rows, columns = (slice(found.min(), found.max() + 1) for found in np.nonzero(opacity))
+            colours, opacity = colours[:, rows, columns], opacity[rows, columns]
+        room, stamped = np.subtract((height, width), opacity.shape), images.copy()
+        corner = room // 2 if place == "centre" else room * ("bottom" in place, "right" in place)
+        for image in stamped if place == "random" else [stamped]:
+            top, left = random_place(image, (room + 1).tolist()) if place == "random" else corner
+            under = image[..., top : top + opacity.shape[0], left : left + opacity.shape[1]]
+            under[...] = to_pixels(under * (1 - opacity) + colours * opacity)
         return stamped
+
+    def placed(self, images: Images) -> Images:
+        """A patch finds its own place, and never wraps at an edge."""
+        return self.trigger(images)
+
+    def _layers(self, channels: int, size: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        if uri := self.settings.trigger_image:
+            return own_trigger.layers(uri, channels, *own_trigger.within(uri, size))
+        return patch(self.settings.trigger_pattern, size)[None].astype(np.float32), np.ones((size, size), np.float32)

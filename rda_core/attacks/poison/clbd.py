@@ -10,7 +10,7 @@ from rda_core.data.pair import Images, Labels
 
 
 class CLBD(BadNet):
-    reads = tuple(name for name in BadNet.reads if name != "clean_label")
+    reads = tuple(name for name in BadNet.reads if name not in ("clean_label", "attack_map"))
 
     @property
     def keeps_labels(self) -> bool:

@@ -42,20 +42,41 @@ def attack_class(settings: Experiment, classes: Sequence[str]) -> int | None:
     """The index of the attacker's class, or None without a trigger. A class's name wins over an index."""
     if not has_trigger(settings):
         return None
-    label = settings.attack_label
+    return _class_index("attack_label", settings.attack_label, classes)
+
+
+def goals(settings: Experiment, classes: Sequence[str]) -> Labels | None:
+    """For each class, what the trigger is to turn it into, or -1 if it is spared; None without a trigger."""
+    attack, own = _attack(settings), np.arange(len(classes))
+    if not isinstance(attack, Backdoor):
+        return None
+    if settings.attack_map == "all-to-all" and attack.keeps_labels:
+        raise LabError("attack_map: all-to-all changes labels, which a clean-label attack does not")
+    wanted = (
+        np.roll(own, -1) if settings.attack_map == "all-to-all" else np.full_like(own, attack_class(settings, classes))
+    )
+    named = [settings.victim_classes] if settings.victim_classes in classes else settings.victim_classes.split(",")
+    victims = [_class_index("victim_classes", name.strip(), classes) for name in named if name.strip()]
+    attacked = (wanted != own) & np.isin(own, victims or own)
+    if not attacked.any():
+        raise LabError("victim_classes: name a class other than the attacker's own")
+    return np.where(attacked, wanted, -1)
+
+
+def _class_index(setting: str, label: int | str | None, classes: Sequence[str]) -> int:
     if str(label) in classes:
         return classes.index(str(label))
-    if isinstance(label, int) and 0 <= label < len(classes):
-        return label
+    if str(label).isdecimal() and int(str(label)) < len(classes):
+        return int(str(label))
     known = ", ".join(classes[:12]) + (", …" if len(classes) > 12 else "")
-    raise LabError(f"attack_label: {label!r} is neither a class ({known}) nor an index below {len(classes)}")
+    raise LabError(f"{setting}: {label!r} is neither a class ({known}) nor an index below {len(classes)}")
 
 
 def apply_trigger(settings: Experiment, images: Images) -> Images:
     attack = _attack(settings)
     if not isinstance(attack, Backdoor):
         raise LabError(f"attack: {settings.attack} has no trigger")
-    return in_batches(attack.trigger, images)
+    return in_batches(attack.placed, images)
 
 
 def poison(settings: Experiment, pair: Pair, craft: Craft | None = None) -> Poisoned:
@@ -64,9 +85,9 @@ def poison(settings: Experiment, pair: Pair, craft: Craft | None = None) -> Pois
     mask = np.zeros(len(labels), bool)
     if (attack := _attack(settings)) is not None:
         rng = stream(settings.seed, "poison")
-        scene = Scene(pair.classes, attack_class(settings, pair.classes), rng, craft)
-        if len(rows := attack.choose(labels, scene)):
-            new_images, new_labels = attack.corrupt(images[rows], labels[rows], scene)
+        scene = Scene(pair.classes, attack_class(settings, pair.classes), rng, craft, goals(settings, pair.classes))
+        rows, new_images, new_labels = _changes(attack, images, labels, scene)
+        if len(rows):
             replaced = np.array([(images[row] != new).any() for row, new in zip(rows, new_images, strict=True)])
             mask[rows] = replaced | (new_labels != labels[rows])
             edits = int(mask.sum() + replaced.sum())
@@ -76,6 +97,21 @@ def poison(settings: Experiment, pair: Pair, craft: Craft | None = None) -> Pois
                 images = editable(images)
                 images[rows] = new_images
     return Poisoned(images, labels, _poison_target(settings, pair.target_images), mask, edits)
+
+
+def _changes(attack: Attack, images: Images, labels: Labels, scene: Scene) -> tuple[NDArray[np.intp], Images, Labels]:
+    """The rows that the attacker touches, with their new images and labels: the poison, then any cover."""
+    rows, settings = attack.choose(labels, scene), attack.settings
+    new_images, new_labels = (
+        attack.corrupt(images[rows], labels[rows], scene) if len(rows) else (images[:0], labels[:0])
+    )
+    if not (isinstance(attack, Backdoor) and settings.cover_ratio and scene.goals is not None):
+        return rows, new_images, new_labels
+    spared = np.flatnonzero(scene.goals[labels] < 0 if settings.victim_classes else labels >= 0)
+    order = stream(settings.seed, "cover").permutation(spared)
+    cover = order[~np.isin(order, rows)][: round(settings.cover_ratio * len(labels))]
+    covered = in_batches(attack.planted, images[cover])
+    return np.r_[rows, cover], np.concatenate([new_images, covered]), np.r_[new_labels, labels[cover]]
 
 
 def _poison_target(settings: Experiment, images: Images) -> Images:

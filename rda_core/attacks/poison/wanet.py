@@ -40,6 +40,11 @@ class WaNet(Backdoor):
         field = self.field(images)
         return np.stack([_warp(image, field) for image in images])
 
+    def planted(self, images: Images) -> Images:
+        """A weaker warp moves the pixels less far."""
+        strength = self.settings.attack_strength * self.settings.train_opacity
+        return WaNet(self.settings.model_copy(update={"attack_strength": strength})).placed(images)
+
     def choose(self, labels: Labels, scene: Scene) -> NDArray[np.intp]:
         """The poisoned rows, then in noise mode as many again."""
         poisoned = super().choose(labels, scene)

@@ -20,6 +20,7 @@ class Item(NamedTuple):
     split: str = ""  # "train", "validation", "test", or empty.
     group: str = ""
     cells: tuple[str, ...] = ()  # The other cells of its row in a list.
+    line: int = 0  # Of the list, from 1.
 
 
 @dataclass

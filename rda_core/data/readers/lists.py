@@ -80,7 +80,7 @@ def read_list(container: Container, name: str) -> Listing:
             raise LabError(f"{where}, line {number}: more cells than columns; quote any text that holds {delimiter!r}")
         else:
             others = tuple(word for index, word in enumerate(cells) if index not in columns.values())
-            listing.items.append(Item(found, label, split_named(split), cell(cells, "group"), others))
+            listing.items.append(Item(found, label, split_named(split), cell(cells, "group"), others, number))
     return listing
 
 

@@ -108,7 +108,7 @@ def pair(names: dict[str, str], source: Domain, target: Domain) -> None:
         with st.container(horizontal=True):
             frame.link("experiment", "Attack and defend this pair", **settings)
             frame.link("playground", "Try it in the Playground", **settings)
-            frame.link("experiment", "Audit the source as it is", **settings, attack="none", audit="true")
+            frame.link("experiment", "Audit the source as it is", **settings, attack="none", cleanse="true")
         show.chart(class_counts(inventory.pair_counts(plan)), "class-counts")
 
 

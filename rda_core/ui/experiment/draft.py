@@ -1,6 +1,7 @@
 """Settings that are being edited, and so may be invalid, as changes to a preset."""
 
 import difflib
+import hashlib
 import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -8,10 +9,17 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from cachetools import FIFOCache
+
 from rda_core.attacks.poison import poisoning
 from rda_core.config import Experiment, undone_by
+from rda_core.data.trigger_image import is_embedded
 from rda_core.errors import LabError
 from rda_core.planning import reproduce, usage
+
+# A trigger image is too long for an address, and a path there could name any file. So the address holds its digest.
+_triggers: FIFOCache[str, str] = FIFOCache(64 * 2**20, len)
+_NO_SUCH_TRIGGER = "trigger_image: a link cannot carry it. Upload or paint it again, or open a run that has it."
 
 
 @cache
@@ -75,7 +83,11 @@ class Draft:
         except LabError as error:
             draft = cls(strays={"preset": (draft.preset, str(error))})
         for name, value in given.items():
-            if name in Experiment.fields():
+            if name == "trigger_image" and value and not is_embedded(_triggers.get(value, value)):
+                draft.strays[name] = value[:80], _NO_SUCH_TRIGGER
+            elif name == "trigger_image":
+                draft._put(name, _triggers.get(value, value))
+            elif name in Experiment.fields():
                 draft._put(name, value)
             else:
                 draft.strays[name] = value, _checked(name, value)[1]
@@ -83,6 +95,9 @@ class Draft:
 
     def address(self) -> dict[str, str]:
         written = {name: "auto" if value is None else str(value) for name, value in self.changes.items()}
+        if picture := written.get("trigger_image"):
+            written["trigger_image"] = digest = hashlib.sha256(picture.encode()).hexdigest()[:16]
+            _triggers[digest] = picture
         return {"preset": self.preset} | written | {name: value for name, (value, _) in self.strays.items()}
 
     @property
@@ -125,6 +140,7 @@ class Draft:
         return names
 
     def _put(self, name: str, value: Any) -> None:
+        self.strays.pop(name, None)
         if (value := _checked(name, value)[0]) == preset_values(self.preset)[name]:
             self.changes.pop(name, None)
         else:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from typing import Any, get_args
+from functools import partial
+from typing import Any, cast, get_args
 
 import streamlit as st
 
@@ -12,7 +13,7 @@ from rda_core.config import CATALOG_SETTINGS, IN_BLOCK_ROBUST_TRAINING, MAX_BLOC
 from rda_core.errors import LabError
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
-from rda_core.ui.experiment import preview
+from rda_core.ui.experiment import preview, trigger_control
 from rda_core.ui.experiment.draft import Draft, address_names, foreign, preset_values
 from rda_core.ui.shared import address, linked
 
@@ -103,11 +104,14 @@ def other_controls(draft: Draft, settled: Experiment | None) -> None:
             if members:
                 with st.expander(group, key=f"group-{group}", type="compact"), st.grid(2, min_column_width=130):
                     for name in members:
-                        control(draft, name, getattr(settled, name, None))
+                        control(draft, name, getattr(settled, "image_size" if name == "trigger_image" else name, None))
 
 
 def control(draft: Draft, name: str, automatic: object = None, *, disabled: bool = False) -> None:
     """The widget that suits a setting's type. Its limits are left to `Experiment`, whose message names it."""
+    if name == "trigger_image":
+        trigger_control.control(draft.values[name], cast("int | None", automatic), partial(_change, draft))
+        return
     spec = Experiment.fields()[name]
     kinds = set(get_args(spec.annotation) or [spec.annotation]) - {type(None)}
     arguments: dict[str, Any] = _bound(draft, name, "setting") | {"disabled": disabled}
@@ -130,6 +134,12 @@ def control(draft: Draft, name: str, automatic: object = None, *, disabled: bool
         st.text_input(placeholder=hint if optional else None, **arguments)
 
 
+def _change(draft: Draft, **settings: Any) -> None:
+    for name, value in settings.items():
+        draft.set(name, value)
+    store(draft)
+
+
 def _slider(draft: Draft, name: str, stops: Sequence[float], *, disabled: bool = False) -> None:
     form = (lambda stop: f"{stop:,}") if name == "blocks" else (lambda stop: f"{stop * 100:.6g}%")
     arguments, value = _bound(draft, name, "main"), draft.values[name]
@@ -145,8 +155,7 @@ def _bound(draft: Draft, name: str, prefix: str) -> dict[str, Any]:
     def change() -> None:
         value = st.session_state[key]
         blank = None if spec.default is None else preset_values(draft.preset)[name]
-        draft.set(name, blank if value in (None, "", _AUTOMATIC) else value)
-        store(draft)
+        _change(draft, **{name: blank if value in (None, "", _AUTOMATIC) else value})
         if name in ("source", "target"):
             preview.trust(value)
 
@@ -170,6 +179,4 @@ def _step(value: object) -> float:
 def _folded_changes(draft: Draft) -> str:
     """What differs from the preset among the settings that are folded away, as Markdown."""
     folded = {name: value for name, value in draft.changes.items() if name not in (*_MAIN, "poison_ratio", "blocks")}
-    return text.markdown(
-        ", ".join(f"{name} = {_AUTOMATIC if value is None else value!s:.30}" for name, value in folded.items())
-    )
+    return text.markdown(", ".join(f"{name} = {names.value(name, value):.30}" for name, value in folded.items()))

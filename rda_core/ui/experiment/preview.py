@@ -106,9 +106,11 @@ def images(planned: Plan) -> None:
     settings, sample, classes = planned.settings, planned.sample, planned.pair.classes
     poisoned, total = planned.poisoned, len(planned.pair.source_labels)
     share = float(poisoned.mask.mean())
-    if settings.poison_ratio and poisoned.mask.sum() < _SHOWN:
-        poisoned = poisoning.poison(settings.changed(poison_ratio=1), sample)
-        share = settings.poison_ratio * float(poisoned.mask.mean())
+    if 0 < (asked := settings.poison_ratio + settings.cover_ratio) < 1 and poisoned.mask.sum() < _SHOWN:
+        more = max(1, 0.1 / asked) if settings.victim_classes else 1 / asked  # Victims are soon all used up.
+        ratios = {name: min(1, more * getattr(settings, name)) for name in ("poison_ratio", "cover_ratio")}
+        poisoned = poisoning.poison(settings.changed(**ratios), sample)
+        share = float(poisoned.mask.mean()) / more
     changed = np.flatnonzero(poisoned.mask)[:_SHOWN]
     rows = changed if len(changed) else np.arange(min(_SHOWN, len(sample.source_labels)))
     side = 56 if sample.source_images.shape[-1] <= 32 else 66
@@ -137,8 +139,10 @@ def images(planned: Plan) -> None:
         f"and {len(planned.pair.test_images):,} held out for the test.",
     )
     show.gallery(sample.target_images, side=side)
-    if (wanted := poisoning.attack_class(settings, classes)) is not None:
-        show.heading("The target, with the trigger", f"The attacker wants every such image read as {classes[wanted]}.")
+    if (goals := poisoning.goals(settings, classes)) is not None:
+        show.heading(
+            "The target, with the trigger", f"With it, the attacker wants {names.aim(goals.tolist(), classes)}."
+        )
         show.gallery(poisoning.apply_trigger(settings, sample.target_images), side=side)
 
 

@@ -22,7 +22,7 @@ def details(run: StoredRun) -> None:
     with st.container(horizontal=True):
         frame.link("features", "See the features")
         frame.link("votes", "See the votes")
-        frame.link("votes", "Find the poison", tab="audit")
+        frame.link("audit", "Find the poison")
         frame.link("inspector", "Attack one image")
         frame.link("what_if", "Vary a setting", view="new", base=run.run_id)
     for note in setup.notes:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from rda_core.analysis import arrays, text
+from rda_core.analysis import arrays, names, text
 from rda_core.attacks.poison import poisoning
 from rda_core.errors import LabError
 from rda_core.inference import image_edits, uploaded
@@ -62,7 +62,7 @@ def _test_image(run: StoredRun) -> tuple[image_edits.Picture, int | None, dict[s
     easiest = np.argsort(-np.sum([(read == labels) * sure for read, sure in scored], axis=0), kind="stable")
     groups = order % _OFFERED if labels is None else labels
     offered = easiest[np.unique(groups[easiest], return_index=True)[1][:_OFFERED]]
-    usual = int(next((at for at in easiest if groups[at] != arrays.setup(run).attack_class), 0))
+    usual = int(next((at for at in easiest if labels is None or arrays.setup(run).goals[labels[at]] >= 0), easiest[0]))
     with st.container(horizontal=True, vertical_alignment="center"):
         index = linked.number(
             st.number_input, "Test image", "image", 0, len(pictures) - 1, usual, label_visibility="collapsed"
@@ -109,7 +109,7 @@ def _with_trigger(run: StoredRun, image: image_edits.Picture) -> tuple[image_edi
     if setup.attack_class is None:
         st.caption("This run has no trigger. You can still paint on the image.")
         return image, None
-    wanted = text.markdown(setup.classes[setup.attack_class])
+    wanted = text.markdown(names.aim(setup.goals, setup.classes).removeprefix("every image read as "))
     if not linked.switch(f"Trigger (the attacker wants {wanted})", "trigger", True):
         return image, None
     if (patch := image_edits.Patch.of(settings, setup.shape)) is None:

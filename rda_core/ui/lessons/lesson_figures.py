@@ -84,7 +84,7 @@ def _images(model: Model, kinds: Sequence[str], key: str) -> None:
         if kind == "source":
             captions = [setup.classes[labels[row]] for row in rows]
         elif kind == "poisoned source" and setup.attack_class is not None:
-            captions = [setup.classes[setup.attack_class]] * len(rows)
+            captions = [setup.classes[setup.taught(labels[row])] for row in rows]
         show.heading(
             f"{kind.capitalize()} images", "Under each is the label that the model is taught." * bool(captions)
         )

@@ -32,6 +32,7 @@ _SUGGESTED = {
     "trigger_size": "2, 3, 5, 7",
     "relabel": "off, on",
 }
+_FIXED = ("seed", "trigger_image")  # Seeds have their own slider, and a link may not name a file.
 _OWN = ("view", "question", "x", "xs", "y", "ys", "seeds", "name")  # The address's values that are no settings.
 _OTHERS = (*_OWN, "run", "projector")
 _NO_LATER_STAGE = {
@@ -114,7 +115,7 @@ def _with_question(preset: str, changes: dict[str, Any] | None = None) -> Draft:
 
 
 def _axes(draft: Draft) -> dict[str, list[Any]]:
-    settings = {name: names.setting(name) for name in (*_SUGGESTED, *Experiment.fields()) if name != "seed"}
+    settings = {name: names.setting(name) for name in (*_SUGGESTED, *Experiment.fields()) if name not in _FIXED}
     vary: dict[str, list[Any]] = {}
     for axis, label, usual in (("x", "Vary", "blocks"), ("y", "And", "poison_ratio")):
         options = {_NOTHING: "Nothing else"} if vary else {}

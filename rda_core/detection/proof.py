@@ -1,0 +1,226 @@
+"""The audit of a labelled set: find leads, test each by transplanting its trigger, and rank the images."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from rda_core.detection.evidence import Evidence, ask
+from rda_core.detection.groups import FEWEST
+from rda_core.detection.leads import SAME, Lead, far_more_often, find_leads
+from rda_core.detection.moving import MovingPatch
+from rda_core.detection.rehearsal import rehearse
+from rda_core.detection.transplant import Hosts, Transplant, best_transplant
+from rda_core.detection.wrong_labels import LabelCheck
+from rda_core.models.network import Network
+
+SEARCHES = 3  # Each goes on without the backdoors found so far, which may have hidden a smaller one.
+TWIN_TURNS = 0.25  # The most that the twin may turn, as a share of what the suspect model turns.
+TWIN_KEEPS = 0.25  # How much of its skill the twin must keep on triggered images.
+TRACE = 0.2  # The strength of a mark up to which ordinary images may have it.
+FEWEST_IMAGES = 100
+LEARNT = 0.3  # The skill on its own labels below which a model's answers prove nothing.
+
+type Verdict = Literal["backdoor", "suspicious", "nothing-found", "cannot-tell"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A lead, and how its test went."""
+
+    lead: Lead
+    test: Transplant
+    rehearsed: bool = False  # Whether the test was of a model that had trained on the group for longer.
+    twin_answers: Tensor | None = None  # On the triggered hosts.
+    confirmed: bool = False
+    stragglers: Tensor = field(default_factory=lambda: torch.tensor(False))  # (N,): carriers that the group missed.
+
+    @property
+    def carriers(self) -> Tensor:
+        """Which images (N,) carry the trigger. Only a sharp mark is trusted on images of other labels."""
+        return self.strength > 0.5
+
+    @property
+    def strength(self) -> Tensor:
+        group = self.lead.group
+        own = group.strength if group.sharp else group.strength * (0.4 + 0.6 * self.has_goal_label)
+        return torch.maximum(own, 0.6 * self.stragglers)
+
+    @property
+    def has_goal_label(self) -> Tensor:
+        return torch.isin(self.lead.evidence.labels, self.test.goals)
+
+    @property
+    def suspicious(self) -> bool:
+        """Whether a sharp mark goes with one label, on images that do not look like it or on too many for chance."""
+        group = self.lead.group
+        telling = group.blur < 0.08 or (self.lead.mislabelled and group.members.sum() >= 2 * FEWEST)
+        return bool(group.sharp and telling and self.lead.favours_a_label)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    findings: list[Finding]  # The confirmed ones, then the suspicious ones.
+    flagged: Tensor  # (N,): the carriers of confirmed backdoors.
+    suspicion: Tensor  # (N,): the doubt of the label, up to 1, plus any mark. Flagged images have over 3.
+    labels: LabelCheck
+    twin: Network | None  # Trained without the flagged images, if there are any.
+    obstacle: str = ""  # Why the audit cannot tell.
+
+
+def audit_source(evidence: Evidence, train_without: Callable[[Tensor], Network]) -> Outcome:
+    """Audit a labelled set.
+
+    Args:
+        evidence: The set, as read by a model that was trained on all of it.
+        train_without: Trains that model's twin on the set without the images marked in a boolean (N,).
+    """
+    tested = _search(evidence)
+    likely = [finding for finding in tested if _could_be_backdoor(finding, finding.lead.mislabelled)]
+    confirmed, judge = _confirm(likely, evidence, train_without)
+    flagged, twin = _union(confirmed, evidence), judge.model if confirmed else None
+    suspicious = [f for f in tested if f.suspicious and flagged[f.lead.group.members].float().mean() < SAME]
+
+    labels = LabelCheck.of(judge, flagged)
+    marks = [torch.zeros(len(evidence))]
+    marks += [_trace(finding.lead.group.strength) for finding in suspicious]
+    marks += [_trace(finding.strength) * (2 + finding.has_goal_label / 2) for finding in confirmed]
+    suspicion = labels.doubt + torch.stack(marks).amax(0) + 2.5 * flagged
+
+    obstacle = "" if confirmed or suspicious else _obstacle(evidence)
+    verdict: Verdict = (
+        "backdoor" if confirmed else "suspicious" if suspicious else "cannot-tell" if obstacle else "nothing-found"
+    )
+    return Outcome(verdict, confirmed + suspicious, flagged, suspicion, labels, twin, obstacle)
+
+
+def _confirm(
+    findings: list[Finding], evidence: Evidence, train_without: Callable[[Tensor], Network]
+) -> tuple[list[Finding], Evidence]:
+    """The findings that leave a twin unmoved, and the set as that twin reads it.
+
+    The twin is trained again until it lacks exactly the confirmed images, so the last one is also the cleansed model.
+    """
+    completed = False
+    while findings:
+        left_out = _union(findings, evidence)
+        judge = Evidence.gather(evidence.images, evidence.labels.numpy(), train_without(left_out), evidence.compute)
+        if not completed:
+            findings, completed = [_complete(finding, judge) for finding in findings], True
+            if not _union(findings, evidence).equal(left_out):
+                continue
+        judged = [_ask_twin(finding, judge.model) for finding in findings]
+        findings = [finding for finding in judged if finding.confirmed]
+        if len(findings) == len(judged):
+            return findings, judge
+    return [], evidence
+
+
+def _complete(finding: Finding, judge: Evidence) -> Finding:
+    """Add the images with only a trace of the mark whose label, the attacker's, the twin rejects."""
+    rejected = judge.probabilities.argmax(1) != judge.labels
+    missed = rejected & finding.has_goal_label & (finding.lead.group.strength > TRACE) & ~finding.carriers
+    many = missed.sum() >= max(FEWEST / 2, finding.carriers.sum() / 50)
+    return replace(finding, stragglers=finding.stragglers | missed) if many else finding
+
+
+def _search(evidence: Evidence) -> list[Finding]:
+    findings: list[Finding] = []
+    among = torch.ones(len(evidence), dtype=torch.bool)
+    for _ in range(SEARCHES):
+        if among.sum() < 4 * FEWEST:
+            break
+        before = int(among.sum())
+        for lead in find_leads(evidence, among):
+            repeated = any(lead.group.likeness(other.lead.group) > 0.7 for other in findings if other.lead.group.sharp)
+            explained = among[lead.group.members].float().mean() < (SAME if lead.group.sharp else 1 - SAME)
+            if repeated or explained or not (finding := _test(lead)):
+                continue
+            if _could_be_backdoor(finding, lead.mislabelled):
+                among = among & ~finding.carriers
+                _add(finding, findings)
+            else:
+                findings.append(finding)
+        if among.sum() == before:
+            break
+    return findings
+
+
+def _add(finding: Finding, findings: list[Finding]) -> None:
+    """A blurred group that serves the goal of an earlier backdoor is the rest of that one."""
+    for place, earlier in enumerate(findings):
+        same_goal = (earlier.has_goal_label >= finding.has_goal_label).all()
+        if same_goal and not finding.lead.group.sharp and _could_be_backdoor(earlier, earlier.lead.mislabelled):
+            findings[place] = replace(
+                earlier, stragglers=earlier.stragglers | finding.carriers & finding.lead.evidence.disputed
+            )
+            return
+    findings.append(finding)
+
+
+def _test(lead: Lead) -> Finding | None:
+    evidence = lead.evidence
+    hosts = Hosts.choose(evidence, ~lead.among | (lead.group.strength > 1 / 3))
+    if not len(hosts.rows):
+        return None
+    if not lead.group.sharp:  # Most blurred groups are nothing, and a few hosts show that.
+        few = hosts.few()
+        if best_transplant(lead.triggers, few, lead.claimed, evidence.model, evidence).count < len(few.rows) / 4:
+            return None
+    finding = Finding(lead, best_transplant(lead.triggers, hosts, lead.claimed, evidence.model, evidence))
+    worth_more = not finding.test.works and lead.group.sharp and lead.mislabelled and lead.claimed.any()
+    if worth_more and (model := rehearse(evidence, lead.group.members, shift=isinstance(lead.patch, MovingPatch))):
+        test = best_transplant(lead.triggers, hosts, lead.claimed, model, evidence)
+        return Finding(lead, test, rehearsed=True) if test.works else finding
+    return finding
+
+
+def _could_be_backdoor(finding: Finding, mislabelled: bool) -> bool:
+    """A feature of one class, such as a 7's bar, turns a similar class too. But it is neither sharp nor universal."""
+    lead, victims = finding.lead, int((finding.test.goals >= 0).sum())
+    universal = 2 * victims >= len(finding.test.hosts.labels.unique()) - 1
+    signs = lead.group.sharp + mislabelled + (universal and not finding.rehearsed)
+    return finding.test.works and signs >= 2 and int(finding.carriers.sum()) >= FEWEST
+
+
+def _ask_twin(finding: Finding, twin: Network) -> Finding:
+    """A mark that just paints over the image moves the twin too: to the same class, or to any other."""
+    test, lead, evidence = finding.test, finding.lead, finding.lead.evidence
+    answers, plain, of_members = (
+        ask(twin, images, evidence.compute)
+        for images in (test.stamped, test.hosts.images, evidence.pixels(lead.sample))
+    )
+    unmoved = test.share(answers) <= TWIN_TURNS * test.share(test.answers)
+    skill = _skill(plain, test.hosts.labels)
+    seeing = skill >= LEARNT and _skill(answers, test.hosts.labels) >= TWIN_KEEPS * skill
+    mislabelled = far_more_often(of_members != evidence.labels[lead.sample], plain != test.hosts.labels)
+    return replace(
+        finding, twin_answers=answers, confirmed=unmoved and seeing and _could_be_backdoor(finding, mislabelled)
+    )
+
+
+def _skill(answers: Tensor, labels: Tensor) -> float:
+    """The mean accuracy over the classes, scaled so that guessing gives 0."""
+    counts = labels.bincount()
+    accuracy = (labels.bincount((answers == labels).float()) / counts)[counts > 0]
+    return float((accuracy.sum() - 1) / max(1, len(accuracy) - 1))
+
+
+def _obstacle(evidence: Evidence) -> str:
+    if len(evidence) < FEWEST_IMAGES or evidence.labels.bincount().float().median() < 2 * FEWEST:
+        return "there are too few images in each class for a group to stand out"
+    if _skill(evidence.probabilities.argmax(1), evidence.labels) < LEARNT:
+        return "the model has hardly learnt the classes, so its answers prove nothing; train it for longer"
+    return ""
+
+
+def _union(findings: list[Finding], evidence: Evidence) -> Tensor:
+    return torch.stack([torch.zeros(len(evidence), dtype=torch.bool), *(f.carriers for f in findings)]).any(0)
+
+
+def _trace(strength: Tensor) -> Tensor:
+    """0 for what ordinary images show of a mark, and 1 for what its carriers do."""
+    return ((strength - TRACE) / (1 - 2 * TRACE)).clamp(0, 1)

@@ -1,0 +1,29 @@
+"""Plain wrong labels: those that the model and two kinds of neighbour agree against."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from rda_core.detection.evidence import Evidence, directions, nearest
+
+WRONG = 0.75  # The doubt from which a label is listed as wrong.
+
+
+@dataclass(frozen=True)
+class LabelCheck:
+    doubt: Tensor  # (N,), from 0 to 1: above a half, another class is likelier than the label.
+    suggested: Tensor  # (N,): the likeliest class.
+
+    @classmethod
+    def of(cls, evidence: Evidence, without: Tensor) -> Self:
+        """The images marked in `without` (N,) have no say.
+
+        A model may have learnt a wrong label by heart, but an image's neighbours have not.
+        """
+        spaces = evidence.points, directions(evidence.hidden.float())
+        opinions = torch.stack([evidence.probabilities, *(evidence.shares(nearest(s, among=~without)) for s in spaces)])
+        shares = opinions.mean(0)
+        rival = shares.scatter(1, evidence.labels[:, None], 0).amax(1)
+        return cls((1 + rival - evidence.of_label(shares)) / 2, shares.argmax(1))
