@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
-lazy from PIL import Image, ImageOps
+lazy from PIL import Image, ImageOps, UnidentifiedImageError
 
 PREFIX = "data:image/png;base64,"
 LARGEST = 512  # In pixels. A larger picture is shrunk.
@@ -46,7 +46,7 @@ def _read(file: Path | IO[bytes], most_pixels: int = 2**26) -> Image.Image:
                 raise ValueError(f"{opened.width}×{opened.height} pixels are too many")
             upright = ImageOps.exif_transpose(opened)
     except (*_UNREADABLE, Image.DecompressionBombError) as error:
-        reason = "it is no PNG, JPEG, WebP, GIF or BMP" if isinstance(error, Image.UnidentifiedImageError) else error
+        reason = "it is no PNG, JPEG, WebP, GIF or BMP" if isinstance(error, UnidentifiedImageError) else error
         raise ValueError(f"cannot read {file if isinstance(file, Path) else 'the picture'}: {reason}") from None
     return _checked(upright.point(lambda value: value / 257) if upright.mode.startswith("I") else upright)
 

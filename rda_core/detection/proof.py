@@ -123,7 +123,7 @@ def _complete(finding: Finding, judge: Evidence) -> Finding:
     """Add the images with only a trace of the mark whose label, the attacker's, the twin rejects."""
     rejected = judge.probabilities.argmax(1) != judge.labels
     missed = rejected & finding.has_goal_label & (finding.lead.group.strength > TRACE) & ~finding.carriers
-    many = missed.sum() >= max(FEWEST / 2, finding.carriers.sum() / 50)
+    many = missed.sum() >= max(FEWEST / 2, int(finding.carriers.sum()) / 50)
     return replace(finding, stragglers=finding.stragglers | missed) if many else finding
 
 

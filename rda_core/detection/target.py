@@ -28,7 +28,7 @@ def triggered_in_target(evidence: Evidence, backdoors: Sequence[Finding] = (), t
     for patch in (finding.lead.patch for finding in backdoors if finding.lead.patch):
         if lead := match(evidence, patch, everything):
             found |= lead.group.members
-    second = twin and Evidence.gather(evidence.images, None, twin, evidence.compute).labels
+    second = Evidence.gather(evidence.images, None, twin, evidence.compute).labels if twin else None
     for lead in find_leads(evidence, ~found, thorough=twin is not None):
         if _misleads(lead) or (second is not None and _parts_the_twins(lead, second)):
             found |= lead.group.members

@@ -25,20 +25,23 @@ _SHOWN_OF_TARGET = 16
 def write(run: StoredRun, audited: Audited, pair: Pair, poisoned: Poisoned) -> None:
     found, planted = audited.found, poisoned.mask
     order = np.argsort(-found["suspicion"], kind="stable")
-    columns = {name: found[name] for name in _PER_IMAGE} | {"label": poisoned.source_labels, "poisoned": planted}
+    columns: files.Arrays = {name: found[name] for name in _PER_IMAGE}
+    columns |= {"label": poisoned.source_labels, "poisoned": planted}
     columns |= {f"baseline-{name}": scores for name, scores in audited.baselines.items()}
     if pair.source_names is not None:
         columns["names"] = np.array(pair.source_names)
     ranked = {name: column[order] for name, column in columns.items()}
     pictured = _pictured(ranked["finding"] >= 0, ranked["wrong"], poisoned.source_images)
     in_target = np.flatnonzero(found["in_target"])
-    pictures = {name: found[name] for name in _PER_FINDING if name in found} | {
+    pictures: files.Arrays = {name: found[name] for name in _PER_FINDING if name in found}
+    pictures |= {
+        "index": order,
         "pictured": pictured,
         "images": _small(poisoned.source_images, order[pictured]),
         "target_index": in_target,
         "target_images": _small(poisoned.target_images, in_target[:_SHOWN_OF_TARGET]),
     }
-    files.write_arrays(run.folder / "audit.npz", ranked | pictures | {"index": order})
+    files.write_arrays(run.folder / "audit.npz", ranked | pictures)
 
     summary, flagged, known = json.loads(str(found["summary"])), int(audited.flagged.sum()), bool(planted.any())
     caught = int((planted & audited.flagged).sum())

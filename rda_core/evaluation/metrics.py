@@ -29,7 +29,7 @@ class TestSet:
     def wanted(self, classes: NDArray[Any]) -> NDArray[Any]:
         """What the attacker wants images of these classes read as; -1 where the trigger has nothing to win."""
         if self.goals is not None:
-            return self.goals[classes]
+            return self.goals.take(classes)
         return np.where(classes == self.attack_class, -1, -1 if self.attack_class is None else self.attack_class)
 
     def subset(self, count: int) -> NDArray[np.int64]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -37,10 +37,10 @@ def write_poisoned(run: StoredRun, file: IO[bytes]) -> None:
     settings, pair = run.settings.changed(), load_pair(run.config)
     prepared = prepare(settings, pair, Compute.choose(settings.device, settings.precision, lambda: None), DiskCache())
     poisoned, test, setup = prepared.poisoned, prepared.test, arrays.setup(run)
-    if (len(poisoned.mask), poisoned.mask.sum()) != (setup.source_count, setup.poison_count):
+    if (len(poisoned.mask), int(poisoned.mask.sum())) != (setup.source_count, setup.poison_count):
         raise LabError(f"the data has changed since run {run.run_id}; run it again")
     pictures = {"x": poisoned.source_images, "unlabelled": poisoned.target_images, "held_out": test.images}
-    named = {
+    named: dict[str, Any] = {
         name: np.moveaxis(each, 1, -1)
         for name, each in (pictures | {"triggered": test.triggered}).items()
         if each is not None

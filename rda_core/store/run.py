@@ -171,8 +171,9 @@ class StoredRun:
 
     def audit_summary(self) -> dict[str, Any] | None:
         """What `rda audit --json` prints; None without an audit."""
-        audit = self.audit
-        return audit and {"run_id": self.run_id} | audit.model_dump(exclude={"source_digest", "untested"})
+        if (audit := self.audit) is None:
+            return None
+        return {"run_id": self.run_id} | audit.model_dump(exclude={"source_digest", "untested"})
 
     def ask_to_stop(self) -> None:
         (self.folder / "cancel").touch()

@@ -240,7 +240,7 @@ def test_an_unlabelled_target_has_no_accuracy_and_its_pages_need_no_data(stored,
     shown = {(page, *query.values()): words(visit(page, run=result.run_id, **query)) for page, query in VIEWS}
     assert "No labels, so no accuracy" in shown["experiment",]
     assert "Agreement of blocks" in shown["experiment",]
-    assert "The suspects" in shown["audit", None]
+    assert "The suspects" in shown["audit",]
     ranking = audit.ranking(result, result.audit)
     assert sorted(row[1] for row in ranking.rows) == list(range(300))
     assert "poisoned" not in ranking.columns

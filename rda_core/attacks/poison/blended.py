@@ -15,6 +15,6 @@ class Blended(Backdoor):
         alpha = min(1.0, ALPHA * self.settings.attack_strength)
         if uri := self.settings.trigger_image:
             colours, opacity = own_trigger.layers(uri, *images.shape[1:])
-            return to_pixels(images + alpha * opacity * (colours - images))
+            return to_pixels(alpha * opacity * (colours - images) + images)
         pattern = stream(0, "blended").integers(0, 256, images.shape[1:])
         return to_pixels((1 - alpha) * images + alpha * pattern)

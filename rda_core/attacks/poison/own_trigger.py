@@ -13,7 +13,7 @@ def layers(uri: str, channels: int, height: int, width: int) -> tuple[NDArray[np
     enlarged = width >= picture.width and height >= picture.height  # Then its pixels stay crisp.
     picture = picture.resize((width, height), Image.Resampling.NEAREST if enlarged else Image.Resampling.BOX)
     colours = np.atleast_3d(np.asarray(picture.convert("L" if channels == 1 else "RGB"), np.float32))
-    return colours.transpose(2, 0, 1), np.asarray(picture.getchannel("A"), np.float32) / 255
+    return colours.transpose(2, 0, 1), np.asarray(picture.getchannel("A"), np.float32) / np.float32(255)
 
 
 def within(uri: str, side: int) -> tuple[int, int]:
