@@ -265,7 +265,7 @@ class Experiment(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _read_text(cls, value: Any, info: ValidationInfo) -> Any:
-        if info.field_name == "trigger_image" and value:
+        if info.field_name == "trigger_image" and value not in ("", None):
             return trigger_image.embed(value if isinstance(value, Path | Image.Image) else str(value))
         if isinstance(value, Path):
             return str(value)

@@ -19,7 +19,7 @@ def embed(source: str | Path | IO[bytes] | Image.Image) -> str:
         decode(source)
         return source
     if isinstance(source, str | Path):
-        source = Path(str(source).strip().strip('"')).expanduser()
+        source = Path(str(source).strip().strip('"'))
     picture = _checked(source) if isinstance(source, Image.Image) else _read(source)
     picture.thumbnail((LARGEST, LARGEST))
     picture.save(png := io.BytesIO(), "png")
@@ -41,13 +41,18 @@ def is_embedded(value: object) -> bool:
 
 def _read(file: Path | IO[bytes], most_pixels: int = 2**26) -> Image.Image:
     try:
-        with Image.open(file, formats=("PNG", "JPEG", "WEBP", "GIF", "BMP")) as opened:
+        with Image.open(
+            file.expanduser() if isinstance(file, Path) else file, formats=("PNG", "JPEG", "WEBP", "GIF", "BMP")
+        ) as opened:
             if opened.width * opened.height > most_pixels:
                 raise ValueError(f"{opened.width}×{opened.height} pixels are too many")
             upright = ImageOps.exif_transpose(opened)
     except (*_UNREADABLE, Image.DecompressionBombError) as error:
-        reason = "it is no PNG, JPEG, WebP, GIF or BMP" if isinstance(error, UnidentifiedImageError) else error
-        raise ValueError(f"cannot read {file if isinstance(file, Path) else 'the picture'}: {reason}") from None
+        unknown = isinstance(error, UnidentifiedImageError)
+        reason = "it is no PNG, JPEG, WebP, GIF or BMP" if unknown else getattr(error, "strerror", None) or error
+        raise ValueError(
+            f"cannot read {repr(str(file)) if isinstance(file, Path) else 'the picture'}: {reason}"
+        ) from None
     return _checked(upright.point(lambda value: value / 257) if upright.mode.startswith("I") else upright)
 
 
