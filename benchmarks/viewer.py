@@ -1,14 +1,16 @@
 """A shared dashboard on loopback, and a viewer that speaks to it as a browser tab does, but draws nothing."""
 
 import http.client
+import json
 import re
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from streamlit.proto.Alert_pb2 import Alert
@@ -69,6 +71,24 @@ class Viewer:
         self._request.rerun_script.page_name = page
         self._request.rerun_script.query_string = urlencode(query)
         return self._exchange(self._request)
+
+    def ask(self, page: str, **query: object) -> None:
+        """Ask for a page without waiting for it."""
+        self._request = BackMsg()
+        self._request.rerun_script.page_name = page
+        self._request.rerun_script.query_string = urlencode(query)
+        self.socket.send(self._request.SerializeToString())
+
+    def component_data(self, seconds: float) -> Iterator[Any]:
+        """For so long, give the data of each component that the server draws."""
+        end = time.monotonic() + seconds
+        with suppress(TimeoutError):
+            while (left := end - time.monotonic()) > 0:
+                raw = self.socket.recv(left)
+                assert isinstance(raw, bytes)
+                self._note(message := ForwardMsg.FromString(raw))
+                if data := message.delta.new_element.bidi_component.json:
+                    yield json.loads(data)
 
     def stay(self, seconds: float) -> None:
         """Stay on the page, asking for its live parts again as often as it wants."""

@@ -18,7 +18,7 @@ from rda_core.data.pair import Pair
 from rda_core.evaluation import features
 from rda_core.evaluation.probe import Probe
 from rda_core.evaluation.trust import Rater
-from rda_core.execution import overlap
+from rda_core.execution import model_choice, overlap
 from rda_core.execution.monitor import Monitor
 from rda_core.execution.preparation import describe, encode, prepare
 from rda_core.execution.stage_scoring import StageScorer
@@ -50,10 +50,21 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
     experiment = run.config.changed()
     pair = pair or load_pair(experiment, monitor.say)
     settings, compute = resolve(experiment, pair, monitor.check)
-    monitor.plan(estimate.work(settings, pair), estimate.pace(settings))
-
     monitor.say("Preparing the attack")
     prepared = prepare(settings, pair, compute, DiskCache())
+    if model_choice.is_open(experiment, pair.kind):
+        monitor.say("Choosing the model")
+        trial = replace(
+            prepared.context, stage="undefended", probe=Probe(None, prepared.test, settings, len(pair.classes), compute)
+        )
+        rival = resolve(experiment.changed(model=model_choice.RIVAL), pair, monitor.check)[0]
+        model, why = model_choice.favoured(trial, rival, monitor.say)
+        settings, pair = (
+            rival if model == rival.model else settings,
+            replace(pair, notes=(*pair.notes, why) if why else pair.notes),
+        )
+        prepared = prepare(settings, pair, compute, DiskCache())
+    monitor.plan(estimate.work(settings, pair), estimate.pace(settings))
     poisoned, test = prepared.poisoned, prepared.test
     attacked = min(usage.attack_images(stage, settings) for stage in settings.stages)
     points = features.choose_points(poisoned.source_images, pair.source_labels, poisoned.mask, test, attacked)

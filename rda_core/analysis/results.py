@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from rda_core import catalog
-from rda_core.analysis import arrays, names, stages, tally
+from rda_core.analysis import arrays, names, stages, tally, text
 from rda_core.analysis.tables import Cell, Table
 from rda_core.config import Experiment
 from rda_core.errors import LabError
@@ -16,6 +16,7 @@ from rda_core.store.run import StoredRun
 
 HEADLINE = ("clean_accuracy", "attack_success", "robust_accuracy")
 ATTACKED = ("pgd_accuracy", "robust_accuracy")
+CLEAR_COST = 0.02
 _Z = 1.96
 
 
@@ -144,3 +145,21 @@ def stage_notes(run: StoredRun) -> list[str]:
         if score.reused
     ]
     return [*lines, f"Reused from the cache: {'; '.join(reused)}."] if reused else lines
+
+
+def robustness_trade(settings: Experiment, scores: Mapping[str, StageScore]) -> str:
+    """A sentence on what a last stage of robust training clearly cost in clean accuracy, or "" if it cost little."""
+    *_, (before, accurate), (last, robust) = scores.items()
+    was, now = (score.metrics.get("clean_accuracy") for score in (accurate, robust))
+    if "train_epsilon" not in catalog.stage(last).reads:
+        return ""
+    if was is None or now is None:
+        return f"Robust training can cost clean accuracy; the stage {before} is the model without it."
+    held = robust.metrics.get("robust_accuracy")
+    gain = "" if held is None else f" for {text.percent(held)} robust accuracy ({budget_words(settings)})"
+    trade = (
+        f"“{stages.title(last, settings)}” gives up {(was - now) * 100:.0f} points of clean accuracy{gain}. "
+        f"If no one will attack the images, take “{stages.title(before, settings)}” (stage {before}), "
+        f"which has {text.percent(was)}."
+    )
+    return trade if was - now >= CLEAR_COST else ""

@@ -38,7 +38,8 @@ def verdict(run: StoredRun) -> Verdict:
     """The verdict on a run that is done."""
     setup, scores = arrays.setup(run), results.finished_scores(run)
     found = judge(run.settings, setup, scores) if setup.labelled else _without_labels(run, setup, list(scores)[-1])
-    return replace(found, notes=(*trust.lines(run.settings, scores), *found.notes))
+    trade = filter(None, [results.robustness_trade(run.settings, scores)])
+    return replace(found, notes=(*trust.lines(run.settings, scores), *trade, *found.notes))
 
 
 def judge(settings: Experiment, setup: Setup, scores: dict[str, StageScore]) -> Verdict:

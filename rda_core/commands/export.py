@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from rda_core.commands.console import out
+from rda_core.commands.results import say_which_stage
 from rda_core.commands.runs import Output, lookup
 from rda_core.errors import LabError
 lazy from rda_core import open_run
@@ -26,7 +27,8 @@ def export(run: str, /, *, output: Output = None, stage: str | None = None) -> N
     if output.suffix != ".pt2":
         raise LabError(f"output: PyTorch wants the name to end in .pt2, as in {output.stem or 'model'}.pt2")
 
-    exporting.export(open_run(run_id), output, stage)
+    exporting.export(result := open_run(run_id), output, stage)
+    say_which_stage(result, stage)
     out.print(f"Wrote {output}. To use it, with PyTorch alone:\n")
     out.print(f"    import json, torch\n    extra = {{{exporting.CARD!r}: ''}}")
     out.print(f"    model = torch.export.load({str(output)!r}, extra_files=extra).module()")

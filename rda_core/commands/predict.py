@@ -1,6 +1,7 @@
 """`rda predict`."""
 
 from rda_core.commands import console
+from rda_core.commands.results import say_which_stage
 from rda_core.commands.runs import Output, lookup
 lazy from rda_core import open_run
 lazy from rda_core.inference import prediction
@@ -20,6 +21,7 @@ def predict(run: str, images: str, /, *, output: Output = None, stage: str | Non
     stage
         Whose model to use, such as undefended or vote. By default the last stage's.
     """
-    run_id = lookup(run).run_id
-
-    console.write_csv(prediction.predict(open_run(run_id), images, stage, console.note), output)
+    result = open_run(lookup(run).run_id)
+    table = prediction.predict(result, images, stage, console.note)
+    say_which_stage(result, stage)
+    console.write_csv(table, output)

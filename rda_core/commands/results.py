@@ -66,3 +66,17 @@ def _interval(share: float | None, images: int) -> str:
         return ""
     low, high = results.interval(share, images)
     return f"{low * 100:.1f}–{high * 100:.1f}"
+
+
+def say_which_stage(run: StoredRun, stage: str | None) -> None:
+    """Tell whose model a command took, and what another stage offers."""
+    scores, settings = run.scores, run.settings
+    taken = stage or settings.stages[-1]
+    others = [
+        f"{name} ({text.percent(score.metrics['clean_accuracy'])} clean)" if score.metrics["clean_accuracy"] else name
+        for name, score in scores.items()
+        if name != taken
+    ]
+    console.note(f"Took the stage {taken}. --stage also offers {', '.join(others)}.")
+    if len(scores) == len(settings.stages) and (trade := results.robustness_trade(settings, scores)):
+        console.note(trade)

@@ -107,9 +107,10 @@ def class_probabilities(model: Classifier, images: Samples, job: Job) -> Tensor:
 
 
 def trusted_network(context: Context) -> str | None:
-    """The pretrained network behind `trusted_features`, if the images are photographs and the run has one."""
+    """The pretrained network behind `trusted_features`, if the run has a frozen one, or any on photographs."""
     names = (catalog.stage(stage).network(context.settings) for stage in reversed(context.settings.stages))
-    return next((name for name in names if context.data.kind == "photo" and catalog.model(name).large), None)
+    photo = context.data.kind == "photo"
+    return next((name for name in names if (entry := catalog.model(name)).large and (photo or entry.frozen)), None)
 
 
 def trusted_features(context: Context, images: Samples) -> Tensor:

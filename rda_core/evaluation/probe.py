@@ -36,9 +36,11 @@ def shown_epsilon(settings: Experiment) -> float:
 
 
 class Probe:
-    """Takes the points of the curves, and writes them into the run."""
+    """Takes the points of the curves, and writes them into the run, if it is given one."""
 
-    def __init__(self, run: StoredRun, test: TestSet, settings: Experiment, classes: int, compute: Compute) -> None:
+    def __init__(
+        self, run: StoredRun | None, test: TestSet, settings: Experiment, classes: int, compute: Compute
+    ) -> None:
         self.test = test.take(test.subset(IMAGES))
         self.key = fingerprint(self.test.images, self.test.triggered)
         self.attack, self.epsilon = settings.evasion, shown_epsilon(settings)
@@ -86,4 +88,5 @@ class Probe:
         metrics["short_attack_accuracy"] = (
             share((clean == test.labels) & (attacked[0] == test.labels)) if known else None
         )
-        self._run.append("curves.jsonl", CurvePoint.model_validate(metrics | place | {"images": len(clean)}))
+        if self._run:
+            self._run.append("curves.jsonl", CurvePoint.model_validate(metrics | place | {"images": len(clean)}))

@@ -4,16 +4,15 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rda_core import catalog
 from rda_core.analysis import names, stages, text
+from rda_core.analysis.outcomes import Judge
 from rda_core.config import Experiment
 from rda_core.store.records import Metrics
 from rda_core.ui.playground.questions import Questions, Scene
 
 type Results = Mapping[Hashable, Any]
-RIGHT, WRONG, HIJACKED = range(3)
 _METRICS = ("clean_accuracy", "poison_accuracy", "attack_success", "robust_accuracy")
 _TAKES, _CHANCE = (
     0.2,
@@ -108,12 +107,12 @@ def votes(scene: Scene, scored: Any) -> dict[str, Any]:
         arrays.get(hit, arrays[plain])[..., rows]
         for hit, plain in (("triggered_votes", "votes"), ("triggered", "clean"))
     )
-    truth = _truth(scene, scored)[rows]
+    judged = _judge(scene, scored)
     return {
         "images": list(scene.examples.values()),
-        "votes": ["".join(map(str, column)) for column in _outcomes(scene, cast, truth).T],
+        "votes": ["".join(map(str, column)) for column in judged(cast, rows, triggered=True).T],
         "winners": [scene.classes[winner] for winner in winners],
-        "outcomes": _outcomes(scene, winners, truth).tolist(),
+        "outcomes": judged(winners, rows, triggered=True).tolist(),
     }
 
 
@@ -123,9 +122,9 @@ def feature_map(scene: Scene, mapped: Any, by_stage: Mapping[str, Any]) -> dict[
     xy = (xy / (xy.max(0) + 1e-9)).astype(float).round(3)
     outcomes = {}
     for stage, scored in by_stage.items():
-        truth, arrays = _truth(scene, scored), scored.arrays
-        plain = (arrays["clean"] != truth)[mapped.clean] * WRONG
-        hit = _outcomes(scene, arrays.get("triggered", arrays["clean"]), truth)[mapped.triggered]
+        judged, arrays = _judge(scene, scored), scored.arrays
+        plain = judged(arrays["clean"], triggered=False)[mapped.clean]
+        hit = judged(arrays.get("triggered", arrays["clean"]), triggered=True)[mapped.triggered]
         outcomes[stage] = "".join(map(str, [*plain, *hit]))
     known = np.empty(0, int) if scene.labels is None else scene.labels[mapped.clean]
     middles = [[scene.classes[label], *np.median(xy[:clean][known == label], 0)] for label in np.unique(known)[:12]]
@@ -153,10 +152,7 @@ def curve(experiment: Experiment, scene: Scene, asked: Questions, results: Resul
     return {"metric": names.metric(metric), "lines": lines}
 
 
-def _truth(scene: Scene, scored: Any) -> NDArray[Any]:
-    """The labels; without any, the model's own answers on the untouched images."""
-    return np.asarray(scored.arrays["clean"] if scene.labels is None else scene.labels)
-
-
-def _outcomes(scene: Scene, answers: NDArray[Any], truth: NDArray[Any]) -> NDArray[Any]:
-    return np.where(answers == truth, RIGHT, np.where(answers == scene.attack_class, HIJACKED, WRONG))
+def _judge(scene: Scene, scored: Any) -> Judge:
+    """Without labels, the model's own answers on the untouched images stand in for them."""
+    truth = scored.arrays["clean"] if scene.labels is None else scene.labels
+    return Judge(truth, np.full(len(truth), -1 if scene.attack_class is None else scene.attack_class), ("", "", ""))
