@@ -63,17 +63,21 @@ def head_on(encoder: Encoder, features: int, classes: int, dropout: float = 0.0)
 def stack[M: nn.Module](modules: Sequence[M]) -> M:
     """The first module, with every weight and buffer replaced by those of all the modules along a new first axis."""
     for layers in zip(*(module.modules() for module in modules), strict=True):
-        for name, _ in _own_tensors(layers[0]):
-            _replace(layers[0], name, torch.stack([getattr(layer, name).detach() for layer in layers]))
+        for name, first in [*layers[0].named_parameters(recurse=False), *layers[0].named_buffers(recurse=False)]:
+            stacked = torch.stack([getattr(layer, name).detach() for layer in layers])
+            setattr(layers[0], name, nn.Parameter(stacked) if isinstance(first, nn.Parameter) else stacked)
     return modules[0]
 
 
-def _own_tensors(layer: nn.Module) -> list[tuple[str, Tensor]]:
-    return [*layer.named_parameters(recurse=False), *layer.named_buffers(recurse=False)]
-
-
-def _replace(layer: nn.Module, name: str, value: Tensor) -> None:
-    setattr(layer, name, nn.Parameter(value) if isinstance(getattr(layer, name), nn.Parameter) else value)
+def _unstacked(module: nn.Module, block: int) -> nn.Module:
+    """A copy of a stacked module with one block's weights. A deep copy would take longer than the block's training."""
+    own = copy.copy(module)
+    own._parameters = {
+        name: nn.Parameter(each[block].detach().clone()) for name, each in module.named_parameters(recurse=False)
+    }
+    own._buffers = {name: each[block].clone() for name, each in module.named_buffers(recurse=False)}
+    own._modules = {name: _unstacked(child, block) for name, child in module.named_children()}
+    return own
 
 
 class HeadStack(Network):
@@ -108,12 +112,7 @@ class HeadStack(Network):
 
     def member(self, block: int) -> Network:
         """One block's head as a network of its own."""
-        shared = {id(tensor): tensor for tensor in (*self.parameters(), *self.buffers())}
-        neck, head = copy.deepcopy((self.neck, self.head), shared)
-        for layer in (*neck.modules(), head):
-            for name, tensor in _own_tensors(layer):
-                _replace(layer, name, tensor[block].detach().clone())
-        return Network(self.body, neck, head).eval()
+        return Network(self.body, _unstacked(self.neck, block), _unstacked(self.head, block)).eval()
 
 
 class HeadVote(Classifier):
