@@ -35,7 +35,30 @@ def test_the_backdoor_works_and_the_blocks_weaken_it(stored):
     assert undefended["attack_success"] > 0.7 > defended["attack_success"]
     assert undefended["attack_success_untriggered"] < 0.2
     assert stored.stages["vote"]["robust_accuracy"] is None
-    assert defended["robust_accuracy"] <= defended["pgd_accuracy"]
+
+
+def under_fgsm(model, images, labels, epsilon):
+    """An attack written apart from the product's."""
+    images = images.clone().requires_grad_()
+    (gradient,) = torch.autograd.grad(torch.nn.functional.cross_entropy(model(images), labels), images)
+    return (model((images + epsilon * gradient.sign()).clamp(0, 1)).argmax(1) == labels).float().mean().item()
+
+
+def test_the_adversarial_figures_are_as_low_as_an_independent_attacks_and_not_much_lower(stored):
+    result = run(stored.config.changed(epsilon=0.03, attack_images=100, refinement="none", blocks=1))
+    rows, (images, labels) = result.arrays("stage-undefended")["attacked"], result.test_set()
+    model, metrics, curve = (
+        result.model("undefended"),
+        result.stages["undefended"],
+        result.scores["undefended"].epsilon_curve,
+    )
+    independent = [under_fgsm(model, images[rows], labels[rows], epsilon) for epsilon in curve.epsilons]
+    assert independent[-1] < independent[0] - 0.1
+    assert all(
+        theirs - 0.08 <= ours <= theirs + 0.011 for ours, theirs in zip(curve.accuracies, independent, strict=True)
+    )
+    at_epsilon = under_fgsm(model, images[rows], labels[rows], 0.03)
+    assert at_epsilon - 0.08 <= metrics["robust_accuracy"] <= metrics["pgd_accuracy"] <= at_epsilon + 0.011
 
 
 @pytest.mark.parametrize("stage", ["undefended", "vote", "refine"])
@@ -55,8 +78,6 @@ def test_curves_cover_each_block_and_their_vote(stored):
     ends = {point.block: point for point in stored.curve() if point.stage == "vote" and point.position == 1}
     assert set(ends) == {0, 1, 2, None} and ends[None].members == 3
     assert ends[None].clean_accuracy == pytest.approx(stored.stages["vote"]["clean_accuracy"], abs=0.15)
-    accuracies = stored.scores["undefended"].epsilon_curve.accuracies
-    assert accuracies == sorted(accuracies, reverse=True) and accuracies[0] > accuracies[-1]
 
 
 def test_no_budget_gives_clean_accuracy_and_retrains_nothing(stored):

@@ -12,6 +12,7 @@ from rda_core.defenses import partition
 from rda_core.defenses.blocks import AdaptRecipe, SourceRecipe, adapt, train_on_source
 from rda_core.defenses.refinement import RefineRecipe, refine
 from rda_core.evaluation.metrics import Predictions, TestSet, measure
+from rda_core.models.edges import Edges
 from rda_core.models.ensemble import tally
 from rda_core.models.layers import Dropout
 from rda_core.models.resnet import ResNet, enlarging_resnet18
@@ -101,9 +102,22 @@ def flat(network):
 
 
 @pytest.mark.parametrize("adaptation", catalog.entries("adaptation"))
-def test_every_method_learns_the_target(pair, adaptation):
-    network = trained(pair, 1280, adaptation=adaptation, epochs=2, batch_size=32, learning_rate=0.005, source_epochs=3)
-    assert (network(JOB.compute.pixels(pair.test_images)).argmax(1).numpy() == pair.test_labels).mean() > 0.45
+def test_every_method_crosses_a_gap_that_the_source_alone_cannot(pair, adaptation):
+    """Two clouds of features. In the target both have moved, so that one lies on the source's boundary."""
+    rng, labels = np.random.default_rng(0), np.arange(512) % 2
+    source, target = np.zeros((2, 512, Edges.width), np.float32)
+    source[:, :4], target[:, :4] = rng.normal(0, 0.3, (2, 512, 4))
+    source[:, 0] += 2 * labels - 1
+    target[:, 0] += 2 * labels
+    target[:, 4:8] = 1
+    settings = {"model": "edges", "adaptation": adaptation, "epochs": 25, "source_epochs": 3, "adaptation_rate": 0.003}
+    chosen = resolve_defaults(Experiment(**settings), pair)
+    network, recipe = ModelSpec("edges", (1, 28, 28), 2).fresh(0), AdaptRecipe.read(chosen)
+    if recipe.method.source_first:
+        train_on_source(network, Samples.whole(source, labels), SourceRecipe.read(chosen), JOB)
+    adapt(network, Samples.whole(source, labels), Samples.whole(target), recipe, JOB)
+    accuracy = (network(torch.tensor(target)).argmax(1).numpy() == labels).mean()
+    assert accuracy < 0.85 if adaptation == "none" else accuracy > 0.95
 
 
 @pytest.mark.parametrize("adaptation", catalog.entries("adaptation"))
