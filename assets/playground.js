@@ -152,7 +152,7 @@ class Board {
     const menu = this.find(".map select");
     const offered = JSON.stringify(scores.map(({ stage, title }) => [title, stage]));
     if (offered !== this.offered) menu.replaceChildren(...JSON.parse((this.offered = offered)).map((option) => new Option(...option)));
-    menu.value = scores.some(({ stage }) => stage === this.mapped) ? this.mapped : scores[1].stage;
+    menu.value = scores.some(({ stage }) => stage === this.mapped) ? this.mapped : this.data.voting;
     this.find(".map p").textContent = map
       ? `Similar images lie close. ${triggered === false ? "" : "● clean, ◆ triggered; "}coloured like the votes.`
       : "The map comes in a moment.";

@@ -2,6 +2,7 @@
 
 import hashlib
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,10 @@ from rda_core.models.encoder import Encoder
 from rda_core.models.heads import head_on
 from rda_core.models.network import Network, Shape
 from rda_core.models.pretrained import weights_file
+from rda_core.store import code_hash
 from rda_core.training.compute import has_bf16, seeded
 
+_TIMM = version("timm")
 PATCH = 14
 FEATURES, DROPOUT = 128, 0.3
 SCALE = 0.5  # Brings the class token's spread between images to about 1.
@@ -37,7 +40,8 @@ class DINOv2(Encoder):
         self.side = round(max(side, entry.least_side) / PATCH) * PATCH
 
     def identity(self) -> object:
-        return _digest(weights_file(self.name)), self.side, self.precision
+        """Nothing that this file imports from RDA Lab bears on the features, so an upgrade keeps them."""
+        return code_hash.of_file(Path(__file__)), _TIMM, _digest(weights_file(self.name)), self.side, self.precision
 
     def encode(self, images: Tensor) -> Tensor:
         halved = self.precision == "bf16" and has_bf16(images.device.type)

@@ -2,6 +2,8 @@
 
 from torch import Tensor, nn
 
+from rda_core.store import code_hash
+
 
 class Encoder(nn.Module):
     """Turns images into features and never learns, so each image needs to pass through it only once.
@@ -25,8 +27,8 @@ class Encoder(nn.Module):
         raise NotImplementedError
 
     def identity(self) -> object:
-        """A JSON value that holds whatever decides the features, other than the code and the device."""
-        return None
+        """A JSON value that holds whatever decides the features, other than the device."""
+        return type(self).__qualname__, code_hash.of(type(self).__module__)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return inputs if inputs.dim() == 2 else self.encode(inputs)

@@ -22,6 +22,11 @@ def of(*modules: str) -> str:
     return hashlib.sha256("".join(_read(path)[0] for _, path in sorted(sources(*modules).items())).encode()).hexdigest()
 
 
+def of_file(path: Path) -> str:
+    """Hash one file's code, without what it imports."""
+    return hashlib.sha256(_read(path)[0].encode()).hexdigest()
+
+
 def sources(*modules: str) -> dict[str, Path]:
     """The files behind `of`, by module."""
     found: dict[str, Path] = {}

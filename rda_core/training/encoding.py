@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from rda_core.models.encoder import Encoder
-from rda_core.store import cache, code_hash
+from rda_core.store import cache
 from rda_core.training.compute import Compute
 
 _MEMORY_BYTES = 128 * 2**20
@@ -80,8 +80,7 @@ def encoded(
     """
     if encoder is None or images.ndim == 2:
         return images
-    code = code_hash.of(type(encoder).__module__)
-    key = cache.key("features", encoder.identity(), code, images.shape[1:], compute.device, torch.__version__)
+    key = cache.key("features", encoder.identity(), images.shape[1:], compute.device, torch.__version__)
     if (features := _of_arrays.get((id(images), key))) is None:
         store = (_OnDisk if encoder.costly else _InMemory)(key)
         features = _of_arrays[id(images), key] = _encode(encoder, images, store, compute, progress)

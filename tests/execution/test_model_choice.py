@@ -1,6 +1,5 @@
 """Photographs take DINOv2, as do colour images on which it scores better. Downloads 88 MB once."""
 
-
 import httpx2
 import numpy as np
 import pytest

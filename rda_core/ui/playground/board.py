@@ -60,6 +60,7 @@ def show(offered: Offer, *, sliders: Sequence[str] = ()) -> Experiment:
         "projector": frame.projector(),
         "controls": described,
         "slider": slider,
+        "voting": next(iter(asked.scores)),
         "status": questions.scheduler().status if pending and pending.urgency < Urgency.BACKGROUND else "",
         "scores": panels.scores(experiment, asked, results),
         "verdict": panels.verdict(experiment, asked, results),

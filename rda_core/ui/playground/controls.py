@@ -18,9 +18,12 @@ from rda_core.errors import LabError
 from rda_core.inference import image_edits
 from rda_core.planning.defaults import resolve_defaults
 from rda_core.plots import images
+from rda_core.ui.experiment.draft import Draft
 
 PRESET = "playground"
-SWITCHES = frozendict(refinement=("none", "im+pl"), relabel=(False, True), robust_training=("none", "target-pgd"))
+SWITCHES = frozendict(
+    cleanse=(False, True), refinement=("none", "im+pl"), relabel=(False, True), robust_training=("none", "target-pgd")
+)
 SLIDERS = frozendict(poison_ratio="Poison ratio", blocks="Block number", epochs="Length of training")
 EDITS = ("at", "paint")  # Of the trigger, as in the Inspector.
 NAMES = ("attack", *SLIDERS, *SWITCHES, *EDITS)
@@ -133,6 +136,6 @@ def description(offered: Offer, experiment: Experiment) -> dict[str, Any]:
 def in_full(experiment: Experiment) -> dict[str, str]:
     """The Experiment page's address for the same data, attack and defenses on the default network."""
     groups, usual = Experiment.groups(), Experiment.preset()
-    handed = (*groups["Data"], *groups["Attack"], "blocks", *SWITCHES)
+    handed = (*groups["Data"], *groups["Attack"], "blocks", "audit", *SWITCHES)
     changes = {name: getattr(experiment, name) for name in handed if getattr(experiment, name) != getattr(usual, name)}
-    return {"preset": "demo"} | {name: str(value) for name, value in changes.items()}
+    return Draft("demo", changes).address()

@@ -81,7 +81,7 @@ class Questions:
     """The tasks behind one view.
 
     Attributes:
-        scores: By stage.
+        scores: By stage, the vote first.
         attacks: The same under adversarial attack, for the first and the last stage.
         curve: By stage, a task for each stop of the slider.
     """
@@ -105,15 +105,17 @@ class Questions:
 @lru_cache(maxsize=256)
 def about(experiment: Experiment, slider: str = "blocks", stops: tuple[float, ...] = ()) -> Questions:
     """The tasks for an experiment, and for the curve over the `stops` of one slider."""
-    baseline, *defenses = experiment.stages
+    baseline, vote = experiment.stages[0], next(stage for stage in experiment.stages if catalog.stage(stage).votes)
 
     def urgency(stage: str) -> Urgency:
-        if stage in (baseline, defenses[0]):
+        if stage in (baseline, vote):
             return Urgency.FIRST
-        return Urgency.SLOW if "train_epsilon" in catalog.stage(stage).reads else Urgency.QUICK
+        entries = map(catalog.stage, usage.ancestry(stage, experiment))
+        slow = any(entry.report or "train_epsilon" in entry.reads for entry in entries)  # The audit, robust training.
+        return Urgency.SLOW if slow else Urgency.QUICK
 
-    scores = {stage: _score(experiment, stage, urgency(stage)) for stage in (defenses[0], baseline, *defenses[1:])}
-    attacks = {stage: _score(experiment, stage, Urgency.SLOW, True) for stage in (defenses[-1], baseline)}
+    scores = {stage: _score(experiment, stage, urgency(stage)) for stage in (vote, *experiment.stages)}
+    attacks = {stage: _score(experiment, stage, Urgency.SLOW, True) for stage in (experiment.stages[-1], baseline)}
     curve = {
         stage: [_score(experiment.changed(**{slider: stop}), stage, Urgency.BACKGROUND) for stop in stops]
         for stage, task in scores.items()
