@@ -79,7 +79,7 @@ class Grid:
 
     @property
     def stages(self) -> list[str]:
-        """With FINAL only where the runs end in different stages."""
+        """The stages that have results, with FINAL if the runs end in different ones."""
         runs = [stages for runs in self.finished.values() for stages in runs.values()]
         return in_order(stage for stages in runs for stage in stages) + [FINAL] * (
             len({list(run)[-1] for run in runs}) > 1
@@ -111,7 +111,7 @@ class Grid:
         return ", ".join(names.assignment(axis, value) for axis, value in pairs)
 
     def enough_blocks(self, limit: float, stage: str) -> list[Enough]:
-        """By the mean attack success over seeds. For a grid that varies `blocks`, which then runs across."""
+        """For each row, the fewest blocks whose mean attack success is within `limit`. The grid must vary `blocks`."""
         *others, numbers = self.axes.values()
         answers = []
         for row in itertools.product(*others):
@@ -127,7 +127,7 @@ class Grid:
 
 
 def of(sweep: Sweep) -> Grid:
-    """Kept until another cell ends, however many people are looking."""
+    """A sweep's grid, read again only when another cell ends."""
     runs = sweep.folder.parents[1] / "runs"
     return _read(sweep.folder, tuple(_ended(runs / cell.run_id) for cell in sweep.cells))
 

@@ -48,7 +48,7 @@ def budget_words(settings: Experiment) -> str:
 
 def finished_scores(run: StoredRun) -> dict[str, StageScore]:
     scores = run.scores
-    if not {"undefended", "vote"} <= scores.keys():
+    if not set(run.config.stages) <= scores.keys():
         raise LabError(f"run {run.run_id} is damaged: scores.json is missing or incomplete")
     return scores
 

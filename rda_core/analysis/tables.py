@@ -13,14 +13,17 @@ type Cell = str | int | float | None
 
 @dataclass(frozen=True)
 class Table:
-    """Floats are fractions, shown as percentages, unless `formats` has a function for their column."""
+    """Rows under named columns.
+
+    Floats are fractions, shown as percentages, unless `formats` has a function for their column.
+    """
 
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     formats: Mapping[str, Callable[[float], str]] = field(default_factory=dict)
 
     def to_csv(self) -> bytes:
-        """Numbers unrounded, in UTF-8 with the mark that Excel needs to see that."""
+        """The table as CSV, unrounded, in UTF-8 with the mark that Excel needs."""
         out = io.StringIO()
         csv.writer(out).writerows(
             [text.spreadsheet(cell) if isinstance(cell, str) else cell for cell in row]
@@ -29,7 +32,7 @@ class Table:
         return out.getvalue().encode("utf-8-sig")
 
     def to_latex(self) -> str:
-        """A tabular for the booktabs package."""
+        """The table as a LaTeX tabular for the booktabs package."""
         head, *body = (" & ".join(map(text.latex, row)) + r" \\" for row in (self.columns, *self._shown()))
         alignment = "".join(side[0] for side in self._sides())
         lines = (rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule")

@@ -27,14 +27,14 @@ _LATEX = frozendict(
 
 
 def markdown(text: object) -> str:
-    """For Streamlit's labels and messages."""
+    """Escape text for Streamlit's labels and messages."""
     # Addresses and :icons: are recognized after backslashes are read, so an invisible joiner breaks those up.
     joined = re.sub(r"(:(?=//|[\w/+-]+:)|www(?=\.)|@)", "\\1\u2060", " ".join(str(text).split()), flags=re.IGNORECASE)
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", joined)
 
 
 def plotly(text: object) -> str:
-    """For a figure's legend, ticks and hover labels, which read HTML tags, %{templates} and $TeX$."""
+    """Escape text for a figure's legend, ticks and hover labels, which read HTML tags, %{templates} and $TeX$."""
     return html.escape(str(text), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
 
 
@@ -43,7 +43,7 @@ def latex(text: object) -> str:
 
 
 def spreadsheet(text: str) -> str:
-    """For a CSV cell, which a spreadsheet would run if it began like a formula."""
+    """Escape a CSV cell, which a spreadsheet would run if it began like a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 

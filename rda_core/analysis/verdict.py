@@ -45,7 +45,7 @@ def verdict(run: StoredRun) -> Verdict:
 def judge(settings: Experiment, setup: Setup, scores: dict[str, StageScore]) -> Verdict:
     """The verdict on a labelled target."""
     last = list(scores.values())[-1]
-    before, after = scores["undefended"].metrics, last.metrics
+    before, after = next(iter(scores.values())).metrics, last.metrics
     was, now = _value(before, "clean_accuracy"), _value(after, "clean_accuracy")
     accuracy = f"clean accuracy {_moved(was, now, setup.test_count)}"
     poisoned = setup.poison_count > 0 or settings.target_poison_ratio > 0
@@ -181,7 +181,7 @@ def _notes(settings: Experiment, scores: dict[str, StageScore], defended: bool) 
 
 
 def _without_labels(run: StoredRun, setup: Setup, last: str) -> Verdict:
-    same = (tally.of(run, "undefended").winner == tally.of(run, last).winner).mean()
+    same = (tally.of(run, run.config.stages[0]).winner == tally.of(run, last).winner).mean()
     vote = tally.of(run, results.voting(run)[0])
     blocks = f", and {percent(vote.agreement)} of the blocks' votes go to the winner" if len(vote.votes) > 1 else ""
     return Verdict(
@@ -198,7 +198,7 @@ def _value(metrics: Metrics, name: str) -> float:
 
 
 def _direction(was: float, now: float, images: int) -> int:
-    """1 or -1 if each share lies outside the other's confidence interval, else 0."""
+    """Whether a share clearly rose (1) or fell (-1): each lies outside the other's confidence interval. Else 0."""
     (low, high), (other_low, other_high) = results.interval(was, images), results.interval(now, images)
     return int(now > high and was < other_low) - int(now < low and was > other_high)
 

@@ -52,7 +52,10 @@ class Pairing:
 
     @property
     def strength(self) -> tuple[bool, bool]:
-        """Names outrank numbers, and a full match outranks a partial one."""
+        """How far this pairing is to be trusted.
+
+        Names outrank numbers, and a full match outranks a partial one.
+        """
         named = not all(self.source[ours].removeprefix("-").isdecimal() for ours, _ in self.links)
         return named, len(self.links) == len(self.source) == len(self.target)
 

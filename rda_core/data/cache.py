@@ -27,7 +27,7 @@ MAPPED_BYTES = 256 * 2**20
 
 @cache
 def _code() -> bytes:
-    """An upgrade that reads or resizes differently must not find the old files."""
+    """A hash of the reading code, so that an upgrade that reads differently finds no old files."""
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))).digest()
 
 
@@ -39,7 +39,7 @@ def key(parts: Iterable[object]) -> str:
 
 
 def stamp(path: Path) -> tuple[str, int, int, int]:
-    """What changes when a file is edited or replaced."""
+    """A file's path, size and times, which change when it is edited or replaced."""
     status = path.stat()
     return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -55,7 +55,7 @@ def index(name: str, make: Callable[[], files.Arrays]) -> files.Arrays:
 
 
 def prepared(domain: Domain, rows: Rows, shape: tuple[int, int, int], say: Say = quiet) -> Images:
-    """These rows of the domain at this shape."""
+    """These rows of the domain as uint8 images (N, C, H, W) of this shape, from the cache if it has them."""
     path = home.folder("data") / f"{key([domain.key, shape, rows.tobytes()])}.npy"
     size = len(rows) * math.prod(shape)
     with suppress(OSError, ValueError, EOFError):

@@ -61,7 +61,10 @@ def number(names: Sequence[str], where: str) -> tuple[tuple[str, ...], Labels]:
 
 
 def number_groups(groups: Sequence[str]) -> Labels | None:
-    """An image without a group is a group of its own."""
+    """Each image's group as a number; None if there are no groups.
+
+    An image without a group is a group of its own.
+    """
     if not any(groups):
         return None
     numbers: dict[object, int] = {}
@@ -73,7 +76,7 @@ def some(names: Sequence[str], most: int = 8) -> str:
 
 
 def read_renames(text: str) -> dict[str, str]:
-    """ "old=new, old=new". Semicolons or line ends may part the pairs instead, for names that hold commas."""
+    """Read "old=new, old=new". Semicolons or line ends may part the pairs instead, for names that hold commas."""
     renames = {}
     for pair in filter(str.strip, re.split(r"[;\n]" if re.search(r"[;\n]", text) else ",", text)):
         old, _, new = map(tidy, pair.partition("="))

@@ -10,7 +10,7 @@ type Picture = NDArray[np.uint8]  # HW if grey, else HW3
 
 
 def digest(picture: Picture) -> int:
-    """64 bits that depend on the pixels alone."""
+    """A 64-bit hash of the pixels alone."""
     return int.from_bytes(hashlib.sha256(str(picture.shape).encode() + picture.tobytes()).digest()[:8])
 
 

@@ -53,5 +53,5 @@ class Sample:
 
     @property
     def median(self) -> float:
-        """Of the blocks' means."""
+        """The median of the blocks' means."""
         return float(np.median(self.block_means))

@@ -18,7 +18,10 @@ _HEAT = np.array([(0, 0, 4), (87, 16, 110), (188, 55, 84), (249, 142, 9), (252, 
 def board(
     models: Sequence[str], rows: Mapping[str, Sequence[Answer | None]], classes: Sequence[str], truth: int | None
 ) -> str:
-    """Without a true class, each model's answers are judged against its own on the first row."""
+    """The models' answers as an HTML grid.
+
+    Without a true class, each model's answers are judged against its own on the first row.
+    """
     first = next(iter(rows.values()))
     head = "".join(f"<h4>{html.escape(title)}</h4>" for title in ("", *models))
     body = "".join(

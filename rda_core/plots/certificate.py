@@ -22,7 +22,7 @@ def certified_share(radius: NDArray[Any], right: NDArray[np.bool_], most: int) -
 
 
 def curve(run: StoredRun, stage: str) -> go.Figure:
-    """For a stage that is certified."""
+    """A certified stage's accuracy against the amount of poison."""
     setup, labels = arrays.setup(run), arrays.optional(run, "test", "labels")
     radius, winner = (arrays.get(run, f"stage-{stage}", name) for name in ("radius", "clean"))
     edits, reach = setup.poison_edits, int(radius.max()) + 1

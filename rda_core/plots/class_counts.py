@@ -11,7 +11,7 @@ _NAMED_TICKS = 70
 
 
 def class_counts(counts: Sequence[tuple[str, int, int | None]]) -> go.Figure:
-    """Bars are shares, so that a small test split can be compared with a large source."""
+    """Each class's share of the source and of the test split, as bars."""
     names, source, test = zip(*counts, strict=True)
     made = style.figure(
         "Images per class",

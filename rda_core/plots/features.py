@@ -9,9 +9,9 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from rda_core.analysis import arrays, stages, tally, text
+from rda_core.analysis import arrays, stages, text
 from rda_core.evaluation import projections
-from rda_core.plots import style
+from rda_core.plots import feature_labels, style
 from rda_core.store.records import POINT_KINDS
 from rda_core.store.run import StoredRun
 
@@ -26,7 +26,6 @@ COLOURINGS = frozendict(
 )
 _SOURCE, _, _TARGET, _TRIGGERED, _ADVERSARIAL = range(len(POINT_KINDS))
 _MOST_IN_LEGEND = 12
-_HERDED = 0.3  # The share of triggered images given the attacker's class from which their cluster is pointed out.
 _MOST_LINKED = 3  # Classes; with more, the lines from clean to adversarial points would hide the points.
 
 
@@ -42,7 +41,7 @@ class Panel:
 
     @classmethod
     def of(cls, run: StoredRun, stage: str, method: str, block: int | None = None) -> Panel:
-        """From the stored map, which is made here and now if it is missing."""
+        """A stage's panel, from the stored map, which is made first if it is missing."""
         one = projections.shown_block(run, stage, block)
         title = stages.title(stage, run.settings) + ("" if one is None else f": block {one + 1}")
         return cls(run, stage, title, projections.project(run, stage, method, block), one)
@@ -122,7 +121,11 @@ def maps(
             _dots(panel, place, np.flatnonzero(shown & (kind == index)), group, key, selected) | axes
             for index in np.unique(kind[shown])
         ]
-        notes += [_title(panel, suffix), *_class_names(panel, shown, suffix), *_backdoor(panel, shown, suffix)]
+        notes += [
+            _title(panel, suffix),
+            *feature_labels.class_names(panel, _classes(panel), shown, suffix),
+            *feature_labels.backdoor(panel, shown, suffix),
+        ]
         made.update_layout(_axes(place, len(panels), name, panel.xy[shown] if shown.any() else panel.xy))
         used |= {index: key[index] for index in np.unique(group[shown])}
     present = [each for each in kinds(panels[0].run) if each in shown_kinds]
@@ -203,62 +206,6 @@ def _attack_lines(panel: Panel, visible: NDArray[np.bool_]) -> dict[str, Any]:
     return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": line, "hoverinfo": "skip", "showlegend": False}
 
 
-def _middle(xy: NDArray[Any]) -> NDArray[Any]:
-    """The point closest to all the others. Unlike a mean, it lies in a cluster even if the points form two."""
-    return np.asarray(xy[np.linalg.norm(xy[:, None] - xy, axis=2).sum(1).argmin()])
-
-
-def _class_names(panel: Panel, shown: NDArray[np.bool_], suffix: str) -> list[dict[str, Any]]:
-    """Each class's name on its clean target points, or on its source points where the target is hidden."""
-    names, kind = arrays.setup(panel.run).classes, arrays.get(panel.run, "points", "kind")
-    named = shown & (kind == (_TARGET if (shown & (kind == _TARGET)).any() else _SOURCE))
-    classes = _classes(panel)
-    present, counts = np.unique(classes[named], return_counts=True)
-    largest = present[np.argsort(-counts, kind="stable")[:_MOST_IN_LEGEND]]
-    look = {"showarrow": False, "bgcolor": "rgba(27,36,48,0.72)", "font": {"color": "white"}, "borderpad": 2}
-    return [
-        _at(_middle(panel.xy[named & (classes == index)]), suffix) | {"text": text.plotly(names[index][:16])} | look
-        for index in largest
-    ]
-
-
-def _backdoor(panel: Panel, shown: NDArray[np.bool_], suffix: str) -> list[dict[str, Any]]:
-    """An arrow at the triggered images that the model gives the attacker's class, or a line that says few are."""
-    setup = arrays.setup(panel.run)
-    kind, label = (arrays.get(panel.run, "points", name) for name in ("kind", "label"))
-    wanted = tally.wanted(panel.run, label)
-    victims = shown & (kind == _TRIGGERED) & (wanted >= 0)
-    if not victims.any():
-        return []
-    hijacked = victims & (panel.prediction == wanted)
-    one = len(np.unique(wanted[victims])) == 1
-    reading = text.plotly(setup.classes[wanted[victims][0]][:16]) if one else "the attacker wants"
-    words = f"{hijacked.sum() / victims.sum():.0%} read as {reading}"
-    foot = {"xref": f"x{suffix} domain", "yref": f"y{suffix} domain", "y": 0, "yanchor": "bottom", "showarrow": False}
-    if hijacked.sum() < _HERDED * victims.sum():
-        return [foot | {"text": f"No triggered cluster: {words}", "x": 0, "xanchor": "left"}]
-    middle = _middle(panel.xy[hijacked])
-    right = middle[0] > panel.xy[shown, 0].min() + np.ptp(panel.xy[shown, 0]) / 2
-    caption = {"text": f"The triggered cluster: {words}", "x": int(right), "xanchor": "right" if right else "left"}
-    low, high = _ranges(panel.xy[shown])
-    x, y = low + (high - low) * (0.25 + 0.5 * right, 0.05)
-    arrow = {"ax": x, "ay": y, "axref": f"x{suffix}", "ayref": f"y{suffix}", "standoff": 8}
-    return [
-        _at(middle, suffix) | arrow | {"text": "", "arrowcolor": style.RED, "arrowwidth": 2, "arrowhead": 2},
-        foot | caption | {"bgcolor": style.RED, "font": {"color": "white"}, "borderpad": 3},
-    ]
-
-
-def _ranges(xy: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The corners of a panel that holds these points, with room for a line of text at its foot."""
-    margin = 0.07 * np.ptp(xy, axis=0) + 0.01
-    return xy.min(0) - margin * (1, 2), xy.max(0) + margin
-
-
-def _at(xy: NDArray[Any], suffix: str) -> dict[str, Any]:
-    return {"x": xy[0], "y": xy[1], "xref": f"x{suffix}", "yref": f"y{suffix}"}
-
-
 def _title(panel: Panel, suffix: str) -> dict[str, Any]:
     place = {
         "x": 0,
@@ -278,7 +225,7 @@ def _axes(place: int, panels: int, name: str, xy: NDArray[Any]) -> dict[str, Any
     height = (1 + 0.16 / rows) / rows
     down = [max(0, 1 - (row + 1) * height + 0.16 / rows), 1 - row * height]
     look = {"showticklabels": False, "showgrid": False, "zeroline": False, "showline": True, "mirror": True}
-    low, high = _ranges(xy)
+    low, high = feature_labels.ranges(xy)
     return {
         f"{axis}axis{suffix}": look
         | {

@@ -13,7 +13,7 @@ _LAYERS = ("body.2", "neck.0", "head")  # Of models/mlp.py.
 
 
 def votes(run: StoredRun, stage: str, points: Images) -> NDArray[np.intp]:
-    """(blocks, points): each block's class."""
+    """Each block's class at each point, of shape (blocks, points)."""
     if run.scores[stage].model != "mlp":
         raise LabError("boundaries are drawn only for the toy pair's own model, mlp")
     try:

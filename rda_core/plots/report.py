@@ -32,7 +32,10 @@ _SUSPECTS = 30
 
 @dataclass
 class Report:
-    """Plain text goes in, except through `parts`, which holds HTML."""
+    """A report as it is put together.
+
+    Plain text goes in, except through `parts`, which holds HTML.
+    """
 
     title: str
     lead: str

@@ -43,7 +43,10 @@ def main_metrics(grid: Grid, stage: str) -> list[str]:
 
 
 def heat_map(grid: Grid, metric: str, stage: str, limit: float | None = None) -> go.Figure:
-    """For a grid with an axis. A cell's customdata is its index in `grid.places`."""
+    """One metric over a grid that has an axis, as a map.
+
+    A cell's customdata is its index in `grid.places`.
+    """
     *down, across = grid.axes
     columns, rows = len(grid.axes[across]), len(grid.axes[down[0]]) if down else 1
     marks = "" if limit is None else f" A frame marks the fewest blocks with attack success of at most {limit:.0%}."

@@ -6,7 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from rda_core.analysis import arrays, names, outcomes, tally, text
+from rda_core.analysis import arrays, names, outcomes, stages, tally, text
 from rda_core.plots import style
 from rda_core.store.run import StoredRun
 
@@ -210,13 +210,14 @@ def poison_against_success(run: StoredRun, stage: str) -> go.Figure:
         )
     made.update_traces(
         mode="markers",
-        marker={"color": style.BLUE, "size": 10, "opacity": 0.8},
+        marker={"color": style.GREY, "size": 10, "opacity": 0.8},
         hovertemplate="%{text}: %{y}<extra></extra>",
     )
+    baseline = run.config.stages[0]
     metric = "attack_success" if arrays.setup(run).labelled else "attack_success_all"
     for name, of, colour, dash in (
-        ("Their vote", stage, style.ORANGE, "solid"),
-        ("Undefended", "undefended", style.RED, "dash"),
+        ("Their vote", stage, style.RED, "solid"),
+        (stages.title(baseline, run.settings), baseline, style.RED, "dash"),
     ):
         if (level := run.stages[of].get(metric)) is not None:
             ends = [max(-0.3, poisoned.min() - 1), poisoned.max() + 1]

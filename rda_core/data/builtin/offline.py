@@ -101,7 +101,7 @@ class _UciDigits(BuiltIn):
         return from_arrays(["uci-digits"], self._load, say)
 
     def _load(self) -> Loaded:
-        """Enlarged to the 20-pixel box that MNIST's digits fill, and padded like them."""
+        """Load the digits, enlarged to the 20-pixel box that MNIST's fill, and padded like them."""
         table = np.loadtxt(packaged("sklearn", "datasets/data/digits.csv.gz"), delimiter=",")
         small = np.rint(table[:, :-1] * 255 / 16).astype(np.uint8).reshape(-1, 8, 8)
         boxes = np.concatenate([pixels.fit(picture, (1, 20, 20)) for picture in small])

@@ -42,12 +42,15 @@ def is_system_file(name: str) -> bool:
 
 
 def _loose(name: str) -> str:
-    """Windows and macOS ignore case, and macOS spells accents another way."""
+    """A file name without case and with one spelling of accents, as Windows and macOS compare them."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 class Container(ABC):
-    """Names are relative and use "/". A folder's name ends in "/"."""
+    """A folder or an archive of files.
+
+    Names are relative and use "/". A folder's name ends in "/".
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -132,7 +135,7 @@ class Archive(Container):
 
     @cached_property
     def _table(self) -> dict[str, tuple[int, int]]:
-        """Listing a compressed tar means reading all of it, so the table is cached."""
+        """Each entry's place and size, cached because listing a compressed tar means reading all of it."""
         index = cache.index(cache.key(["table", cache.stamp(self.path)]), self._checked_table)
         names = index["names"].tobytes().decode(errors="surrogatepass").split("\0")
         return {name: (place, size) for name, (place, size) in zip(names, index["places"].tolist(), strict=False)}

@@ -41,7 +41,10 @@ def images_among(names: list[str], prefix: str = "") -> Listing:
 
 
 def arrange(names: list[str], prefix: str, where: str) -> Listing:
-    """`[wrapping folders/][train or test/][class/]image`, where each part in brackets may be missing."""
+    """Read each image's class and split from its folders.
+
+    The layout is `[wrapping folders/][train or test/][class/]image`, where each part in brackets may be missing.
+    """
     found = images_among(names, prefix)
     folders = [name for name in names if name.endswith("/") and not is_system_file(name.removeprefix(prefix))]
     listing = Listing(skipped=found.skipped)
@@ -111,7 +114,7 @@ def _read_classes(node: _Node, split: str, listing: Listing, where: str, known: 
 
 
 def _refuse_several_domains(node: _Node, where: str) -> None:
-    """Folders that all hold the same subfolders are domains with the same classes, not classes."""
+    """Raise LabError if the folders all hold the same subfolders, which makes them domains and not classes."""
     by_contents = defaultdict(list)
     for name, folder in node.filled.items():
         inner = _unwrapped(folder, Listing())

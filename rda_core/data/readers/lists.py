@@ -142,7 +142,10 @@ def _columns(above: list[list[str]], rows: list[list[str]], spaced: bool, where:
 
 
 def _resolver(container: Container, list_name: str, sample: list[str]) -> Callable[[str], str | None]:
-    """Paths start at the list's folder, or near it. Those of another machine are matched by their ends."""
+    """A function that finds the file for a path in a list.
+
+    Paths start at the list's folder, or near it. Those of another machine are matched by their ends.
+    """
     own = PurePosixPath(list_name)
     bases = [posixpath.join(own.parent, near) for near in ("", "..", "images", own.stem)]
 

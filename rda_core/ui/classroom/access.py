@@ -46,7 +46,7 @@ def problem(run: StoredRun) -> str:
 
 
 def students_link() -> str | None:
-    """None unless the dashboard is shared."""
+    """The students' secret link; None unless the dashboard is shared."""
     return gate.classroom.link(gate.classroom.keys.students) if gate.classroom else None
 
 
@@ -96,7 +96,10 @@ def check(experiment: Experiment) -> None:
 
 
 def launch(experiment: Experiment, name: str = "") -> StoredRun:
-    """Students' runs have no names, since a name would show on the projector. A finished run serves them as it is."""
+    """Queue a run for this person.
+
+    Students' runs have no names, since a name would show on the projector. A finished run serves them as it is.
+    """
     check(experiment)
     viewer = _viewer()
     if viewer == gate.HOST:

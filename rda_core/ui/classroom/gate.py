@@ -43,11 +43,11 @@ class Classroom:
 
     @property
     def cookie(self) -> str:
-        """Cookies ignore the port, so two dashboards on one machine need different names."""
+        """The cookie's name, which holds the port, since two dashboards on one machine share their cookies."""
         return f"rda-{self.keys.sign('cookie')[:8]}"
 
     def viewer(self, cookies: Mapping[str, str]) -> str | None:
-        """HOST, a student's name, or None for a stranger."""
+        """Who holds these cookies: HOST, a student's name, or None for a stranger."""
         owner, _, signature = cookies.get(self.cookie, "").partition(".")
         return owner if _same(signature, self.keys.sign(f"viewer {owner}")) else None
 

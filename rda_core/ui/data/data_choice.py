@@ -24,7 +24,9 @@ def choose(role: str, default: str) -> str | None:
     way = "list"
     if access.is_host():
         label, usual = f"Where the {role} is", "list" if listed else "path"
-        way = linked.choice(st.segmented_control, label, f"{role}-way", _WAYS, usual, label_visibility="collapsed")
+        way = linked.choice(
+            st.segmented_control, label, f"{role}-way", _WAYS, usual, resets=OF_THE_PAIR, label_visibility="collapsed"
+        )
     if way == "path":
         return _typed(role, "" if listed else given)
     if way != "list":

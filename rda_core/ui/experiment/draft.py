@@ -59,7 +59,10 @@ def _spelt(name: str, value: str) -> tuple[str, str]:
 
 @dataclass
 class Draft:
-    """`strays` are a link's values that are no setting at all: by their names, each with what is wrong."""
+    """Settings as a preset and changes to it.
+
+    `strays` are a link's values that are no setting at all: by their names, each with what is wrong.
+    """
 
     preset: str = "demo"
     changes: dict[str, Any] = field(default_factory=dict)
@@ -113,7 +116,7 @@ class Draft:
         return {name: problem for name, problem in found.items() if problem}
 
     def experiment(self) -> Experiment:
-        """Raises LabError if anything is wrong."""
+        """The checked settings. Raises LabError if anything is wrong."""
         for problem in self.problems().values():
             raise LabError(problem)
         return Experiment(**self.values)

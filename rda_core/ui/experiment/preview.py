@@ -65,7 +65,10 @@ def trust(*paths: str) -> None:
 
 
 def agreed_to_read(experiment: Experiment) -> bool:
-    """A path in a link or in an imported run is someone else's choice, and may even lie on another machine."""
+    """Whether the paths may be read; if not, ask.
+
+    A path in a link or in an imported run is someone else's choice, and may even lie on another machine.
+    """
     known = {*access.domains(), *st.session_state.get("trusted-paths", ())}
     paths = [name for name in dict.fromkeys((experiment.source, experiment.target)) if name not in known]
     if paths:

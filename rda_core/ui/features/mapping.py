@@ -21,7 +21,7 @@ _NEAR_END = 30.0  # Seconds. A process that follows a run holds its memory until
 
 
 def request(run: StoredRun, method: str, block: int | None = None, follow: bool = False) -> str:
-    """Start on the run's missing maps, unless the method is busy, so ask again. Gives any failure's cause.
+    """Start making the run's missing maps, and give the cause of any failure. Ask again while the method is busy.
 
     With `follow`, the stages still to come are mapped too, in the time that training leaves idle.
     """

@@ -61,7 +61,7 @@ def _attack(run: StoredRun) -> tuple[str, float]:
 
 
 def _models(run: StoredRun) -> list[str]:
-    """At first the undefended model, the last that votes, and the last of all."""
+    """Let the person choose the stages to show: at first the baseline, the last that votes, and the last of all."""
     scores, settings = run.scores, run.settings
     offered = [
         stage

@@ -27,7 +27,7 @@ class Subject:
 
 
 def subject(run: StoredRun) -> Subject | None:
-    """None until there is something to look at."""
+    """Draw the image controls, and give the image to inspect; None until there is one."""
     shape, query = arrays.setup(run).shape, address.view()
     sources = {"test": "Test image", "upload": "Upload", "draw": "Draw"}
     source = linked.choice(

@@ -132,7 +132,7 @@ def _boundaries(models: Sequence[Model], kinds: Sequence[str], key: str) -> None
 
 
 def _features(models: Sequence[Model], kinds: Sequence[str], key: str) -> None:
-    """A chart for each model, since different runs need not have the same points."""
+    """Draw a feature map for each model, since different runs need not have the same points."""
     colouring = "Domain" if set(kinds) <= {"source", "target"} else "Poison"
     show.heading("The features", f"Near points look alike to the model. {features.COLOURINGS[colouring]}")
     with st.grid(min(2, len(models)), min_column_width=280):

@@ -8,7 +8,7 @@ ROOT = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
 
 
 def page(name: str) -> Path:
-    """For `st.page_link` and `st.switch_page`."""
+    """The path of a page's script, for `st.page_link` and `st.switch_page`."""
     return ROOT / "pages" / f"{name}.py"
 
 

@@ -16,7 +16,10 @@ _IN_SIGHT = 8  # More lines than this scroll.
 
 @dataclass(frozen=True)
 class Deletion:
-    """All plain text. `act` holds what it deletes, so that nothing that changes meanwhile can add to it."""
+    """What a Delete button asks, in plain text, and what it then does.
+
+    `act` holds what it deletes, so that nothing that changes meanwhile can add to it.
+    """
 
     button: str
     victims: Sequence[str]

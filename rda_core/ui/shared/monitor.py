@@ -16,7 +16,10 @@ LIVE = ("queued", "running")
 
 
 def watch(run: StoredRun, live: Callable[[], None] | None = None) -> None:
-    """Show nothing for a run that is done. While it trains, draw `live` every second, and the page after each stage."""
+    """Show a run's progress, or what stopped it.
+
+    While it trains, `live` is drawn every second, and the whole page after each stage.
+    """
     status = run.status
     if status in LIVE:
         _follow(run, len(run.scores), live)

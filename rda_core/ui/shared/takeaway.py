@@ -61,7 +61,7 @@ def _model_button(run: StoredRun) -> None:
 
 
 def _model(run: StoredRun) -> bytes:
-    """By `rda export`, so that the server does not have to hold PyTorch."""
+    """Export the model through `rda export`, so that the server does not have to hold PyTorch."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.pt2")
         ended = subprocess.run(

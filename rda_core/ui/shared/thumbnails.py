@@ -21,7 +21,10 @@ def chart(
     *,
     lasso: bool = False,
 ) -> None:
-    """A point's customdata (i, j) stands for the image `pictures[i][j]`. `on_pick` gets the j of those chosen."""
+    """Draw a chart whose points show their images under the pointer.
+
+    A point's customdata (i, j) stands for the image `pictures[i][j]`. `on_pick` gets the j of those chosen.
+    """
     with st.container(key=f"{key}-frame", gap=None):
         show.chart(
             figure,

@@ -222,7 +222,7 @@ def _launcher(base: Experiment, vary: dict[str, list[Any]]) -> None:
 
 
 def _check_present(experiments: list[Experiment]) -> None:
-    """Pricing a sweep reads its data, which must not start a download unasked."""
+    """Raise LabError for data that is not here, since pricing a sweep must not start a download."""
     for name in {domain for each in experiments for domain in (each.source, each.target)}:
         if name in catalog.entries("domain") and catalog.load("domain", name).state() == "downloads":
             raise LabError(f"{names.domain(name)} is not on this computer yet. Get it on the Data page first.")
