@@ -39,7 +39,8 @@ def backdoor(panel: Panel, shown: NDArray[np.bool_], suffix: str) -> list[dict[s
     """An arrow at the triggered images that the model gives the attacker's class, or a line that says few are."""
     setup = arrays.setup(panel.run)
     kind, label = (arrays.get(panel.run, "points", name) for name in ("kind", "label"))
-    wanted = tally.wanted(panel.run, label)
+    goals = set(setup.goals) - {-1}
+    wanted = np.where(label < 0, goals.pop() if len(goals) == 1 else -1, tally.wanted(panel.run, label))
     victims = shown & (kind == _TRIGGERED) & (wanted >= 0)
     if not victims.any():
         return []
