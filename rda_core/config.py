@@ -94,8 +94,12 @@ class Experiment(BaseModel):
         "", "Attack", "A PNG of your own as the patch or the blend, with its transparency.", max_length=2_000_000
     )
     trigger_size: int | None = _setting(None, "Attack", "The side of the patch, in pixels.", ge=1, le=512)
-    trigger_place: Literal["top-right", "top-left", "bottom-right", "bottom-left", "centre", "random"] | None = (
-        _setting(None, "Attack", "Where the patch goes. With random, any trigger gets a new place in each image.")
+    trigger_place: (
+        Literal["top-right", "top-left", "bottom-right", "bottom-left", "corners", "centre", "random"] | None
+    ) = _setting(
+        None,
+        "Attack",
+        "Where the patch goes; corners is all four. With random, any trigger gets a new place in each image.",
     )
     trigger_pattern: Literal["solid", "diamond", "checker"] = _setting(
         "solid", "Attack", "What the patch looks like.", lambda settings: not settings.trigger_image

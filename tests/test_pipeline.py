@@ -143,8 +143,8 @@ def test_clean_label_poison_is_crafted_within_its_budget(tiny, small, tmp_path, 
     poisoned = points["kind"] == 1
     change = np.abs(points["images"][poisoned].astype(int) - small.source_images[points["index"][poisoned]])
     assert set(points["label"][poisoned]) == {9}
-    assert 60 < change[:, :, :20].max() <= 77  # 0.3 of 255, away from the patch.
-    assert not change[:, :, :2, :2].any()  # Blank paper.
+    assert 90 < change[:, :, 7:21].max() <= 102  # 0.4 of 255, away from the patches.
+    assert not change[:, :, 7:9, 0].any()  # Blank paper.
 
 
 def test_more_blocks_than_images_is_refused(tiny):

@@ -102,7 +102,11 @@ def _craft(context: Context, images: Images, labels: Labels) -> Images:
     surrogate = attacker.train(recipe, work, spec)
 
     def crafted() -> files.Arrays:
-        return {"images": crafting.craft(surrogate.model(), images, labels, context.compute, settings.seed)}
+        return {
+            "images": crafting.craft(
+                surrogate.model(), images, labels, context.data.kind, context.compute, settings.seed
+            )
+        }
 
     return context.remember(crafted, surrogate.key, fingerprint(images, labels))["images"]
 

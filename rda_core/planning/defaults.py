@@ -23,6 +23,8 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
     photo = pair.kind == "photo"
     epsilon = _epsilon(pair)
     augment = {"grey": "affine", "colour": "tones", "photo": "photo"}[pair.kind]
+    # Augmentation often crops one small patch away, and with no wrong label to explain, a model then ignores it.
+    hidden_glyphs = experiment.attack == "clbd" and not photo and side >= MIN_SIDE
     chosen: dict[str, Any] = {
         "kind": pair.kind,
         "image_size": side,
@@ -31,8 +33,8 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
         "student_augment": augment,
         "adaptation": "dann",
         "attack_label": next((name for name in ("9", "bird") if name in pair.classes), pair.classes[-1]),
-        "trigger_size": _trigger_size(experiment, side),
-        "trigger_place": "bottom-right" if experiment.attack == "clbd" else "top-right",
+        "trigger_size": _trigger_size(experiment, side, 1 / 4 if hidden_glyphs else 5 / 32),
+        "trigger_place": "corners" if hidden_glyphs else "bottom-right" if experiment.attack == "clbd" else "top-right",
         "epsilon": epsilon,
         "train_epsilon": epsilon,
         "epsilon_l2": round((0.5 / 32 if channels == 3 else epsilon * 5 / 28) * side, 3),
@@ -60,10 +62,10 @@ def _epsilon(pair: Pair) -> float:
     return next((epsilon for epsilon in usual if epsilon <= 0.44 * pair.contrast), 0.031)
 
 
-def _trigger_size(experiment: Experiment, side: int) -> int:
+def _trigger_size(experiment: Experiment, side: int, share: float) -> int:
     """The user's own image keeps its size if it fits."""
     own = max(trigger_image.decode(experiment.trigger_image).size) if experiment.trigger_image else side + 1
-    return own if own <= side else min(side, max(5, round(side * 5 / 32)))
+    return own if own <= side else min(side, max(5, round(side * share)))
 
 
 def _toy(experiment: Experiment) -> dict[str, Any]:

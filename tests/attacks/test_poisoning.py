@@ -81,6 +81,12 @@ def test_the_patchs_place(place, top, left):
     assert np.array_equal(apply_trigger(settled(trigger_place=place), flat(7)), expected)
 
 
+def test_the_patch_can_take_all_four_corners():
+    expected = flat(255)
+    expected[..., 5:19, :] = expected[..., 5:19] = 7
+    assert np.array_equal(apply_trigger(settled(trigger_place="corners"), flat(7)), expected)
+
+
 def test_the_authors_diamond_is_opaque_and_bilinear():
     patch = apply_trigger(settled(trigger_pattern="diamond"), flat(7))[0, 0, :5, -5:]
     assert patch[0].tolist() == [0, 0.4 * 255, 255, 0.4 * 255, 0]

@@ -35,9 +35,13 @@ class BadNet(Backdoor):
             rows, columns = (slice(found.min(), found.max() + 1) for found in np.nonzero(opacity))
             colours, opacity = colours[:, rows, columns], opacity[rows, columns]
         room, stamped = np.subtract((height, width), opacity.shape), images.copy()
-        corner = room // 2 if place == "centre" else room * ("bottom" in place, "right" in place)
-        for image in stamped if place == "random" else [stamped]:
-            top, left = random_place(image, (room + 1).tolist()) if place == "random" else corner
+        if place == "random":
+            stamps = [(image, random_place(image, (room + 1).tolist())) for image in stamped]
+        elif place == "corners":
+            stamps = [(stamped, room * corner) for corner in np.ndindex(2, 2)]
+        else:
+            stamps = [(stamped, room // 2 if place == "centre" else room * ("bottom" in place, "right" in place))]
+        for image, (top, left) in stamps:
             under = image[..., top : top + opacity.shape[0], left : left + opacity.shape[1]]
             under[...] = to_pixels(under * (1 - opacity) + colours * opacity)
         return stamped
