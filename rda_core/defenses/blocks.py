@@ -14,6 +14,7 @@ from rda_core.config import Experiment
 from rda_core.defenses.curda import CORTrain, TargetTerms
 from rda_core.models.heads import stack
 from rda_core.models.network import Network, Outputs, evaluating
+from rda_core.training.augmentation import under_attack
 from rda_core.training.compute import seeded
 from rda_core.training.loop import Job, Optimization, Recipe, Samples, Step, fit, steps_per_epoch
 from rda_core.training.randomness import derive
@@ -114,7 +115,8 @@ def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecip
     network.head.requires_grad_(not method.frozen_source)
     sources = job.batches("source", source, recipe.batch_size, recipe.augment)
     reads_target = method.reads_target or terms is not None
-    targets = job.batches("target", target, recipe.batch_size, recipe.augment if reads_target else "none")
+    changes = "none" if not reads_target else under_attack(recipe.augment) if terms else recipe.augment
+    targets = job.batches("target", target, recipe.batch_size, changes)
     noise = job.generator("attack")
 
     def loss(step: Step) -> Tensor:
@@ -122,15 +124,13 @@ def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecip
         labelled, unlabelled = next(sources), next(targets)
         images = {}
         if not method.frozen_source:
-            images["source"] = robust.on_labelled(network, labelled, noise) if robust else labelled.images
+            images["source"] = robust.on_labelled(network, labelled, step, noise) if robust else labelled.images
         if reads_target:
             images["target"] = unlabelled.images
         if terms:
-            images["adversarial"] = terms.on_unlabelled(network, unlabelled.images, noise)
+            images["adversarial"] = terms.on_unlabelled(network, unlabelled.images, step, noise)
         outputs = _forward_together(network, images)
-        if frozen is not network:
-            outputs["anchors"] = frozen.outputs(labelled.images)
-        of_source = outputs["anchors" if method.frozen_source else "source"]
+        of_source = frozen.outputs(labelled.images) if method.frozen_source else outputs["source"]
         method.step = step
         value = network.per_block(
             method, StepOutputs(of_source, labelled.labels, outputs.get("target", of_source), unlabelled.positions)
@@ -138,11 +138,12 @@ def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecip
         if terms:
             generator_logits = terms.generator_logits(network, frozen, unlabelled.images, step)
             value = value + terms.loss(
-                outputs["anchors"].features,
+                of_source.features,
                 labelled.labels,
                 outputs["target"],
                 outputs["adversarial"],
                 generator_logits,
+                step,
             )
         return value
 

@@ -1,5 +1,7 @@
 """The CURDA paper's losses: CORTrain on the source, then anchors and TRADES on the target."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -7,6 +9,9 @@ from torch.nn import functional as F
 from rda_core.attacks.evasion import gradient as evasion
 from rda_core.models.network import Network, Outputs, evaluating
 from rda_core.training.loop import Batch, Recipe, Step
+
+SHORT_ATTACK = 10  # With fewer steps, an attack starts anywhere in the ball and takes long ones.
+SHORT_REACH = 1.5  # Its steps add up to this many ε. Two steps of ε let a network mask its gradients instead.
 
 
 def contrastive(
@@ -31,31 +36,40 @@ def source_anchored(
 
 
 class Adversary(Recipe):
-    """The attack that makes training images."""
+    """The attack that makes training images. With 10 steps or more and no warm-up, it is the paper's."""
 
     train_epsilon: float
     train_attack_steps: int
+    warmup: float
 
-    def on_labelled(self, network: Network, batch: Batch, generator: torch.Generator, strength: float = 1.0) -> Tensor:
-        ball, steps = evasion.Ball(strength * self.train_epsilon), self.train_attack_steps
-        size = evasion.paper_step(batch.images, ball.epsilon, steps)
-        return evasion.pgd(network, batch.images, batch.labels, ball, steps, size, generator)
+    def strength(self, step: Step) -> float:
+        """The share of ε in use: it grows from 0 to 1 over the first `warmup` of a phase."""
+        return min(1.0, step.progress / self.warmup) if self.warmup else 1.0
 
-    def on_unlabelled(self, network: Network, images: Tensor, generator: torch.Generator) -> Tensor:
-        ball, steps = evasion.Ball(self.train_epsilon), self.train_attack_steps
-        return evasion.trades(network, images, ball, steps, evasion.paper_step(images, ball.epsilon, steps), generator)
+    def plan(self, images: Tensor, step: Step) -> tuple[evasion.Ball, int, float]:
+        """The ball, the number of steps and their size. A smaller ball takes fewer steps, not shorter ones."""
+        ball = evasion.Ball(self.strength(step) * self.train_epsilon)
+        steps = math.ceil(self.strength(step) * self.train_attack_steps)
+        if self.train_attack_steps < SHORT_ATTACK:
+            return ball, steps, SHORT_REACH * ball.epsilon / max(steps, 1)
+        return ball, steps, evasion.paper_step(images, self.train_epsilon, self.train_attack_steps)
+
+    def on_labelled(self, network: Network, batch: Batch, step: Step, generator: torch.Generator) -> Tensor:
+        return evasion.pgd(network, batch.images, batch.labels, *self.plan(batch.images, step), generator)
+
+    def on_unlabelled(self, network: Network, images: Tensor, step: Step, generator: torch.Generator) -> Tensor:
+        anywhere = self.train_attack_steps < SHORT_ATTACK
+        return evasion.trades(network, images, *self.plan(images, step), generator, anywhere=anywhere)
 
 
 class CORTrain(Adversary):
     """Section 3.1. With a contrast weight of 0 it is plain adversarial training."""
 
-    warmup: float
     contrast_weight: float
     margin: float
 
     def loss(self, network: Network, batch: Batch, step: Step, generator: torch.Generator) -> Tensor:
-        strength = min(1.0, step.progress / self.warmup) if self.warmup else 1.0
-        _, features, logits = network.outputs(self.on_labelled(network, batch, generator, strength))
+        _, features, logits = network.outputs(self.on_labelled(network, batch, step, generator))
         others = ~torch.eye(len(features), dtype=torch.bool, device=features.device)
         contrast = contrastive(features, batch.labels, features, batch.labels, self.margin, others)
         return F.cross_entropy(logits, batch.labels) + self.contrast_weight * contrast
@@ -78,9 +92,17 @@ class TargetTerms(Adversary):
         return logits
 
     def loss(
-        self, anchors: Tensor, labels: Tensor, clean: Outputs, adversarial: Outputs, generator_logits: Tensor
+        self,
+        anchors: Tensor,
+        labels: Tensor,
+        clean: Outputs,
+        adversarial: Outputs,
+        generator_logits: Tensor,
+        step: Step,
     ) -> Tensor:
+        """The anchors' weight grows with ε, so that adaptation can mend the pseudo-labels before they are fixed."""
+        anchors = anchors.detach()
         sides = [clean.features, adversarial.features]
         anchored = source_anchored(anchors, labels, sides, generator_logits, self.pseudo_threshold, self.margin)
         consistency = evasion.divergence(clean.logits, adversarial.logits).mean()  # Eq. 4, without its stray minus.
-        return self.anchor_weight * anchored + self.trades_weight * consistency
+        return self.strength(step) * self.anchor_weight * anchored + self.trades_weight * consistency

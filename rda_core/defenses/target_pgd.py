@@ -14,6 +14,7 @@ from rda_core.defenses.stage import Context, Trained
 from rda_core.defenses.teachers import class_probabilities, consult, explain, trusted_network
 from rda_core.models.layers import Shrink
 from rda_core.models.network import Network
+from rda_core.training.augmentation import under_attack
 from rda_core.training.loop import Job, Samples, Step, fit
 
 KEPT = 0.99
@@ -71,8 +72,8 @@ def train_robustly(student: Network, target: Samples, recipe: RobustRecipe, job:
         background = float(np.median(target.images[target.rows[:1000]])) / 255
         curve.centre.fill_(0.5 + 0.15 * (background - 0.5))  # Strokes are blurred, and backgrounds flat.
         curve.steepness.fill_(STEEPNESS)
-    gentle = "gentle" if recipe.student_augment in ("affine", "tones") else recipe.student_augment
-    batches, noise = job.batches("target", target, recipe.batch_size, gentle), job.generator("attack")
+    batches = job.batches("target", target, recipe.batch_size, under_attack(recipe.student_augment))
+    noise = job.generator("attack")
 
     def loss(step: Step) -> Tensor:
         images, labels, _ = next(batches)

@@ -50,8 +50,7 @@ def train_blocks(context: Context, settings: Experiment) -> Trained:
 
     after, span = ([first], (0.5, 1.0)) if first else ([], (0.0, 1.0))
     adapted = context.train(recipe, with_adaptation, spec, after=after, members=len(sources), span=span, points=points)
-    anchored = recipe.method.frozen_source or settings.robust_training == "curda"
-    return replace(adapted, source_only=first, anchors=first if anchored else None)
+    return replace(adapted, source_only=first, anchors=first if recipe.method.frozen_source else None)
 
 
 def _stacks(recipe: AdaptRecipe) -> bool:

@@ -42,6 +42,11 @@ def augment(images: Tensor, kind: str, generator: torch.Generator) -> Tensor:
     return torch.where(untouched, images, changed)
 
 
+def under_attack(kind: str) -> str:
+    """The augmentation for target images that are also attacked: blurred or faded strokes would not outlast ε."""
+    return "gentle" if kind in ("affine", "tones") else kind
+
+
 def _uniform(images: Tensor, generator: torch.Generator, *shape: int) -> Tensor:
     """Draw an array of this shape from U(-1, 1) for each image."""
     return (torch.rand(len(images), *shape, generator=generator) * 2 - 1).to(images)

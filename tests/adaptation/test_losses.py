@@ -176,6 +176,7 @@ def test_trades_term_is_added_and_finite():
     terms = curda.TargetTerms(
         train_epsilon=0,
         train_attack_steps=1,
+        warmup=0.5,
         anchor_weight=0.1,
         trades_weight=2,
         margin=1,
@@ -184,9 +185,28 @@ def test_trades_term_is_added_and_finite():
     )
     point = tensor([[3.0]])
     clean, adversarial = Outputs(point, point, logits([0.5, 0.5])), Outputs(point, point, logits([0.8, 0.2]))
-    loss = terms.loss(tensor([[0.0]]), tensor([0]), clean, adversarial, logits([0.9, 0.1]))
-    assert loss == pytest.approx(0.1 * 9 + 2 * (0.5 * log(0.5 / 0.8) + 0.5 * log(0.5 / 0.2)))
+    anchors = tensor([[0.0]], requires_grad=True)
+    for number, strength in ((1, 0.2), (9, 1)):
+        loss = terms.loss(anchors, tensor([0]), clean, adversarial, logits([0.9, 0.1]), Step(number, 10, 5))
+        assert loss == pytest.approx(strength * 0.1 * 9 + 2 * (0.5 * log(0.5 / 0.8) + 0.5 * log(0.5 / 0.2)))
+        assert not loss.requires_grad  # The target moves to the anchors, never the other way.
     assert divergence(tensor([[900.0, 0]]), tensor([[0, 900.0]])) == pytest.approx(900)
+
+
+@pytest.mark.parametrize(
+    ("channels", "epsilon", "steps", "warmup", "number", "expected"),
+    [
+        (1, 0.3, 40, 0, 0, (0.3, 40, 0.01)),  # The paper's attacks.
+        (3, 0.031, 40, 0, 0, (0.031, 40, 0.007)),
+        (1, 0.3, 4, 0.5, 0, (0, 0, 0)),
+        (1, 0.3, 4, 0.5, 25, (0.15, 2, 0.1125)),
+        (1, 0.3, 4, 0.5, 80, (0.3, 4, 0.1125)),
+    ],
+)
+def test_the_training_attacks_schedule(channels, epsilon, steps, warmup, number, expected):
+    adversary = curda.Adversary(train_epsilon=epsilon, train_attack_steps=steps, warmup=warmup)
+    ball, *rest = adversary.plan(torch.zeros(1, channels, 2, 2), Step(number, 100, 10))
+    assert (ball.epsilon, *rest) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("switch_epoch", "step", "sign"), [(2, 9, -1), (2, 10, 1), (None, 99, -1)])

@@ -127,11 +127,23 @@ def pgd(
     )
 
 
-def trades(model: nn.Module, images: Tensor, ball: Ball, steps: int, size: float, generator: torch.Generator) -> Tensor:
-    """Zhang et al. 2019: move the prediction as far as possible, with no label."""
+def trades(
+    model: nn.Module,
+    images: Tensor,
+    ball: Ball,
+    steps: int,
+    size: float,
+    generator: torch.Generator,
+    *,
+    anywhere: bool = False,
+) -> Tensor:
+    """Zhang et al. 2019: move the prediction as far as possible, with no label, from beside the image or `anywhere`."""
     with evaluating(model), torch.no_grad():
         clean = model(images)
-    start = images + 0.001 * torch.randn(images.shape, generator=generator).to(images.device)
+    if anywhere:
+        start = ball.sample(images, generator)
+    else:
+        start = images + 0.001 * torch.randn(images.shape, generator=generator).to(images.device)
     return descend(
         model, images, start, ball, lambda scores, rows: divergence(clean, scores), ball.steps_of(size), steps
     )
