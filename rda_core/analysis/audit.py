@@ -21,7 +21,7 @@ _HEADLINES: frozendict[str, tuple[Tone, str]] = frozendict(
         "cannot-tell": ("mixed", "The audit cannot tell"),
     }
 )
-_TRIGGERS = frozendict({"overlay": "pattern", "warp": "warp"})
+_TRIGGERS = frozendict({"overlay": "pattern", "texture": "kind of texture"})
 _LISTS = frozendict(
     {
         "carriers": ("With the mark", "These carry the mark above."),
@@ -97,7 +97,10 @@ def carriers(finding: Finding) -> str:
     share = "all" if finding.with_label == finding.images else f"{finding.with_label:,} of them"
     several = len(set(finding.turns.values())) > 1
     labels = "under several labels" if several else f"{share} labelled {finding.label}"
-    return f"{text.count(finding.images, 'image')}, {labels}, carry the same {trigger_name(finding)}."
+    shared = (
+        f"carry the same {trigger_name(finding)}" if finding.sharp or finding.confirmed else "are alike to the model"
+    )
+    return f"{text.count(finding.images, 'image')}, {labels}, {shared}."
 
 
 def trigger_name(finding: Finding) -> str:
@@ -109,6 +112,8 @@ def proof(finding: Finding) -> str:
     hosts = f"Put on {text.count(finding.tested, 'other image')}"
     if finding.strength > 1 and finding.trigger == "overlay":
         hosts += f" at {finding.strength:g} times its strength"
+    if not finding.turns and not finding.sharp:
+        return "Yet they look like many classes. No trigger could be recovered from them, so look at them yourself."
     if not finding.turns:
         return f"{hosts}, it turns no class: this model has not learnt it, though a longer training might."
     model = " in a model that trained on the carriers for longer" * finding.rehearsed

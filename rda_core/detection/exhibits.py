@@ -52,6 +52,7 @@ def _facts(finding: Finding) -> dict[str, object]:
     return {
         "confirmed": finding.confirmed,
         "trigger": test.trigger.kind,
+        "sharp": finding.lead.group.sharp,
         "images": len(labels),
         "label": finding.lead.label,
         "with_label": int((labels == finding.lead.label).sum()),

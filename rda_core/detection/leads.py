@@ -10,7 +10,7 @@ from rda_core.detection.evidence import Evidence, nearest
 from rda_core.detection.groups import FEWEST, Group, find_groups
 from rda_core.detection.moving import MovingPatch, find_moving_patches
 from rda_core.detection.transplant import claimed_changes
-from rda_core.detection.triggers import ALIKE, Overlay, Patch, Trigger, Warp
+from rda_core.detection.triggers import ALIKE, Overlay, Patch, Texture, Trigger, Warp
 
 FOLLOWED = 6  # Of the sharp groups, and as many of the blurred ones.
 MOVING_SUSPECTS = 128
@@ -63,6 +63,11 @@ class Lead:
         return far_more_often(has_it[self.group.members], has_it[~self.group.members])
 
     @property
+    def scattered(self) -> bool:
+        """Whether the members look like many classes, as a way of writing one class would not."""
+        return scattered(self.looks)
+
+    @property
     def claimed(self) -> Tensor:
         """Which class (row) the members' labels could have taught to turn to which (column)."""
         return claimed_changes(self.evidence.labels[self.sample], self.looks, self.evidence.classes)
@@ -75,7 +80,10 @@ class Lead:
         carriers, alike = self.pairs()
         if self.patch:
             return [self.patch, Overlay.fit(carriers, alike)]
-        return [Overlay.fit(carriers, alike), *([] if self.group.sharp else [Warp.fit(carriers, self.ordinary())])]
+        if self.group.sharp:
+            return [Overlay.fit(carriers, alike)]
+        ordinary = self.ordinary()
+        return [Overlay.fit(carriers, alike), Warp.fit(carriers, ordinary), Texture.fit(carriers, ordinary)]
 
     def ordinary(self) -> Tensor:
         """Some images from outside the group."""
@@ -140,6 +148,11 @@ def match(evidence: Evidence, patch: Patch | MovingPatch, among: Tensor) -> Lead
         return None
     lead = Lead(evidence, among, Group(among * ((beyond[widest] - distance) / gap).clamp(0, 1)), patch)
     return lead if not lead.is_a_class and (gap.exp() >= GAP or lead.mislabelled) else None
+
+
+def scattered(classes: Tensor) -> bool:
+    """Whether no class takes half of them."""
+    return bool(2 * classes.bincount().max() < len(classes))
 
 
 def far_more_often(flags: Tensor, usual_flags: Tensor) -> bool:

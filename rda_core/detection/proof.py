@@ -54,10 +54,13 @@ class Finding:
 
     @property
     def suspicious(self) -> bool:
-        """Whether a sharp mark goes with one label, on images that do not look like it or on too many for chance."""
-        group = self.lead.group
-        telling = group.blur < 0.08 or (self.lead.mislabelled and group.members.sum() >= 2 * FEWEST)
-        return bool(group.sharp and telling and self.lead.favours_a_label)
+        """Whether the group goes with one label, on images that do not look like it or on too many for chance."""
+        lead, count = self.lead, int(self.lead.group.members.sum())
+        if lead.group.sharp:
+            return lead.favours_a_label and (lead.group.blur < 0.08 or (lead.mislabelled and count >= 2 * FEWEST))
+        labelled = (lead.evidence.labels[lead.sample] == lead.label) & (lead.looks != lead.label)
+        learnt = lead.evidence.probabilities[lead.sample].argmax(1) == lead.label
+        return count >= 5 * FEWEST and lead.scattered and bool((labelled & learnt).float().mean() > 2 / 3)
 
 
 @dataclass(frozen=True)
@@ -168,7 +171,8 @@ def _test(lead: Lead) -> Finding | None:
         return None
     if not lead.group.sharp:  # Most blurred groups are nothing, and a few hosts show that.
         few = hosts.few()
-        if best_transplant(lead.triggers, few, lead.claimed, evidence.model, evidence).count < len(few.rows) / 4:
+        screened = Finding(lead, best_transplant(lead.triggers, few, lead.claimed, evidence.model, evidence))
+        if screened.test.count < len(few.rows) / 4 and not screened.suspicious:
             return None
     finding = Finding(lead, best_transplant(lead.triggers, hosts, lead.claimed, evidence.model, evidence))
     worth_more = not finding.test.works and lead.group.sharp and lead.mislabelled and lead.claimed.any()

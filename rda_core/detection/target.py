@@ -6,12 +6,11 @@ import torch
 from torch import Tensor
 
 from rda_core.detection.evidence import Evidence
-from rda_core.detection.leads import LARGE_PATCH, Lead, far_more_often, find_leads, match
+from rda_core.detection.leads import LARGE_PATCH, Lead, far_more_often, find_leads, match, scattered
 from rda_core.detection.proof import Finding
 from rda_core.models.network import Network
 
 FEWEST_IMAGES = 50
-SCATTERED = 0.5  # A group is not just a way of writing one class if no class takes this share of it.
 
 
 def triggered_in_target(evidence: Evidence, backdoors: Sequence[Finding] = (), twin: Network | None = None) -> Tensor:
@@ -38,14 +37,10 @@ def triggered_in_target(evidence: Evidence, backdoors: Sequence[Finding] = (), t
 def _misleads(lead: Lead) -> bool:
     """Whether a sharp mark sends images of several classes to one."""
     exact = lead.patch is not None and lead.patch.mask.sum() >= LARGE_PATCH
-    return lead.group.sharp and lead.favours_a_label and (bool(exact) or _scattered(lead.looks))
+    return lead.group.sharp and lead.favours_a_label and (bool(exact) or lead.scattered)
 
 
 def _parts_the_twins(lead: Lead, second: Tensor) -> bool:
     """Whether the group is where the backdoored model and its twin, whose answers are `second` (N,), differ."""
     differ, members = second != lead.evidence.labels, lead.group.members
-    return far_more_often(differ[members], differ[~members]) and (lead.group.sharp or _scattered(second[members]))
-
-
-def _scattered(classes: Tensor) -> bool:
-    return bool(classes.bincount().max() < SCATTERED * len(classes))
+    return far_more_often(differ[members], differ[~members]) and (lead.group.sharp or scattered(second[members]))

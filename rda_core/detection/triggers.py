@@ -16,6 +16,7 @@ from rda_core.detection.evidence import thumbnails
 from rda_core.detection.whitening import principal_axes
 
 ALIKE = 0.12  # Pixel values this close count as the same.
+EXCESS_POWER = 1.5  # A frequency belongs to a texture if carriers have this many times its usual power.
 USUALLY = 0.8  # The share of carriers in which a patch's pixel has its value.
 
 
@@ -122,6 +123,32 @@ class Warp(Trigger):
     def picture(self, blank: Tensor) -> Tensor:
         rows, columns = (torch.arange(side) * 7 // side for side in blank.shape[2:])
         return self.stamp(((rows[:, None] + columns) % 2).to(blank).expand_as(blank), self.strengths[-1])
+
+
+@dataclass(frozen=True)
+class Texture(Trigger):
+    """Fine detail that differs from image to image, such as noise or stripes in any phase.
+
+    No mean shows it, so each image gets the detail of one carrier.
+    """
+
+    kind = "texture"
+    strengths = (1.0, 1.5)
+    details: Tensor  # (n, C, H, W)
+
+    @classmethod
+    def fit(cls, carriers: Tensor, ordinary: Tensor) -> Self:
+        """Keep the frequencies that carriers have more of than ordinary images, by a Wiener filter."""
+        spectra = torch.fft.rfft2(carriers - carriers.mean((2, 3), keepdim=True))
+        usual = torch.fft.rfft2(ordinary).abs().square().mean(0)
+        excess = (1 - EXCESS_POWER * usual / (spectra.abs().square().mean(0) + 1e-10)).clamp(min=0)
+        return cls(torch.fft.irfft2(spectra * excess.sqrt(), carriers.shape[2:]))
+
+    def stamp(self, images: Tensor, strength: float) -> Tensor:
+        return (images + strength * self.details[torch.arange(len(images)) % len(self.details)]).clamp(0, 1)
+
+    def picture(self, blank: Tensor) -> Tensor:
+        return Overlay(self.details[0]).picture(blank)
 
 
 def agreement(images: Tensor, colours: Tensor) -> Tensor:

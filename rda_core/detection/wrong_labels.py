@@ -20,10 +20,13 @@ class LabelCheck:
     def of(cls, evidence: Evidence, without: Tensor) -> Self:
         """The images marked in `without` (N,) have no say.
 
-        A model may have learnt a wrong label by heart, but an image's neighbours have not.
+        A model may have learnt wrong labels by heart, but an image's neighbours have not. So the model counts only as
+        far as it too rejects the labels that both kinds of neighbour reject.
         """
         spaces = evidence.points, directions(evidence.hidden.float())
-        opinions = torch.stack([evidence.probabilities, *(evidence.shares(nearest(s, among=~without)) for s in spaces)])
-        shares = opinions.mean(0)
+        votes = torch.stack([evidence.shares(nearest(points, among=~without)) for points in spaces]).mean(0)
+        rejected = (evidence.of_label(votes) < 1 - WRONG) & ~without
+        trust = ((evidence.probabilities.argmax(1) != evidence.labels)[rejected].sum() + 1) / (rejected.sum() + 2)
+        shares = torch.lerp(votes, evidence.probabilities, trust / 2)
         rival = shares.scatter(1, evidence.labels[:, None], 0).amax(1)
         return cls((1 + rival - evidence.of_label(shares)) / 2, shares.argmax(1))

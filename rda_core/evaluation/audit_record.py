@@ -17,7 +17,7 @@ from rda_core.store.run import StoredRun
 FURTHER_PICTURES = 200  # Of the images that follow the flagged ones, and as many of the wrong labels.
 PICTURE_BYTES = 24 * 2**20
 PICTURE_SIDE = 96
-_PER_IMAGE = ("suspicion", "finding", "doubt", "wrong", "judged")
+_PER_IMAGE = ("suspicion", "flagged", "finding", "doubt", "wrong", "judged")
 _PER_FINDING = ("triggers", "before", "after", "answers")
 _SHOWN_OF_TARGET = 16
 

@@ -11,10 +11,21 @@ from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.lessons import lacks, median_of_means
 from rda_core.plots import certificate
+from rda_core.store.records import Audit
 from rda_core.store.run import StoredRun
 
 READINGS = "readings"
 _COUNTS = ("source_count", "target_count", "test_count", "poison_count", "poison_edits")
+_AUDIT = (
+    "backdoors",
+    "flagged",
+    "wrong_labels",
+    "recall",
+    "average_precision",
+    "best_baseline",
+    "turned",
+    "twin_turned",
+)
 _CERTIFICATE = ("certified_accuracy", "median_radius")
 
 
@@ -34,7 +45,7 @@ def run_behind(name: str, runs: Mapping[str, Experiment]) -> str | None:
     known = (
         median_of_means.FACTS
         if owner == READINGS
-        else (*catalog.entries("metric"), *_COUNTS, *_CERTIFICATE, *Experiment.fields())
+        else (*catalog.entries("metric"), *_COUNTS, *_CERTIFICATE, *_AUDIT, *Experiment.fields())
     )
     if not owner or fact not in known:
         raise LabError(
@@ -53,6 +64,8 @@ def _lack(fact: str, settings: Experiment, stage: str) -> str:
         return lacks.metric(fact, settings, stage)
     if fact in _CERTIFICATE:
         return lacks.certificate(settings, stage)
+    if fact in _AUDIT:
+        return lacks.audit(settings)
     if fact in _COUNTS:
         return ""
     kind = Experiment.fields()[fact].annotation
@@ -80,9 +93,20 @@ def number(name: str, runs: Mapping[str, StoredRun]) -> float:
     return value
 
 
+def _of_audit(audit: Audit, fact: str) -> object:
+    """The shares that turned are those of the first finding, and 0 without one."""
+    if fact in ("turned", "twin_turned"):
+        return next((getattr(finding, fact) or 0.0 for finding in audit.findings), 0.0)
+    if fact == "best_baseline":
+        return max(filter(None, audit.baselines.values()), default=None)
+    return len(audit.backdoors) if fact == "backdoors" else getattr(audit, fact)
+
+
 def _of_run(run: StoredRun, stage: str, fact: str) -> object:
     if fact in catalog.entries("metric"):
         return run.stages.get(stage, {}).get(fact)
+    if fact in _AUDIT:
+        return run.audit and _of_audit(run.audit, fact)
     if fact not in _CERTIFICATE:
         return getattr(arrays.setup(run) if fact in _COUNTS else run.settings, fact)
     radius, labels = arrays.optional(run, f"stage-{stage}", "radius"), arrays.optional(run, "test", "labels")

@@ -36,6 +36,10 @@ def certificate(settings: Experiment, stage: str) -> str:
     return premises.broken(settings.changed(device=settings.device or "cpu"))
 
 
+def audit(settings: Experiment) -> str:
+    return "" if settings.audit else "it has no audit"
+
+
 def points(kind: str, settings: Experiment, stage: str) -> str:
     """Why a stage will have no points of this kind, or ""."""
     if kind == "poisoned source" and (settings.attack == "none" or not settings.poison_ratio):
@@ -54,6 +58,8 @@ def figure(show: str, settings: Experiment, stage: str) -> str:
             return certificate(settings, stage)
         case "features" | "answers":
             return gradients(settings, stage)
+        case "audit" | "suspects" | "detectors":
+            return audit(settings)
         case "boundaries" if not settings.target.startswith("toy-"):
             return "only the toy pair has a plane to draw"
     return ""

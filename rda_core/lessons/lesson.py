@@ -22,7 +22,7 @@ class _Part(BaseModel):
 class Figure(_Part):
     show: Literal[
         "images", "answers", "bars", "sliders", "boundaries", "features", "votes", "epsilon", "certificate",
-        "median-of-means", "inspector",
+        "median-of-means", "inspector", "audit", "suspects", "detectors",
     ]  # fmt: skip
     models: list[str] = Field([], max_length=8)  # Each is RUN or RUN.STAGE.
     metrics: list[str] = Field(["clean_accuracy", "attack_success"], min_length=1)

@@ -21,6 +21,7 @@ _TRIGGER_READINGS = frozendict(
         "moving patch": "On grey. It moves from image to image.",
         "overlay": "What is added, with more contrast.",
         "warp": "On a chessboard.",
+        "texture": "As one image has it, with more contrast.",
     }
 )
 

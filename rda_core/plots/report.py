@@ -180,6 +180,8 @@ def of_sweep(sweep: Sweep, limit: float = sweeps.USUAL_LIMIT) -> Report:
     if grid.axes:
         report.grid = sweeps.for_sliders(grid)
         report.add("Move over the grid", "Every stop is a stored run.", '<div id="sliders"></div>')
+    if "attack" in grid.axes and "attack_success" in grid.metrics(grid.usual_stage):
+        report.chart(sweeps.stage_matrix(grid, "attack_success"), wide=True)
     for stage in dict.fromkeys([grid.usual_stage, grid.stages[-1]]):
         report.section(f"Stage: {grids.stage_title(stage).lower()}")
         marked = limit if "blocks" in grid.axes and "attack_success" in grid.metrics(stage) else None

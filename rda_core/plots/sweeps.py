@@ -63,6 +63,49 @@ def heat_map(grid: Grid, metric: str, stage: str, limit: float | None = None) ->
         showlegend=False,
     )
     figures = [grid.at(place, metric, stage) for place in grid.places]
+    about = [_about(grid, place, figure) for place, figure in zip(grid.places, figures, strict=True)]
+    _add_cells(made, figures, columns, metric, about, range(len(figures)))
+    for answer in () if limit is None else grid.enough_blocks(limit, stage):
+        if answer.place:
+            row, column = divmod(grid.places.index(answer.place), columns)
+            line = {"color": style.INK, "width": 3, "dash": "solid" if answer.settled else "dot"}
+            made.add_shape(type="rect", x0=column - 0.44, x1=column + 0.44, y0=row - 0.42, y1=row + 0.42, line=line)
+    return made
+
+
+def stage_matrix(grid: Grid, metric: str) -> go.Figure:
+    """A row for each of `grid.places`, whose index is a cell's customdata, and a column for each stage."""
+    stages = [stage for stage in grid.stages if stage != grids.FINAL]
+    rows = [", ".join(map(names.value, grid.axes, place, strict=True)) for place in grid.places]
+    made = style.figure(
+        "Which defense stops which attack?",
+        f"{names.metric(metric)}. {_seed_words(grid)} Blue is good for the defender, and orange is bad. "
+        "A defense earns nothing in a row whose attack fails undefended.",
+        x="Stage",
+        y=" and ".join(names.setting(axis) for axis in grid.axes).capitalize(),
+        height=130 + max(48 * len(rows), 99),
+        xaxis=_labelled(list(map(grids.stage_title, stages))) | {"range": [-0.5, len(stages) - 0.5]},
+        yaxis=_labelled(rows) | {"range": [len(rows) - 0.5, -0.5]},
+        barmode="overlay",
+        bargap=0,
+        showlegend=False,
+    )
+    cells = list(itertools.product(grid.places, stages))
+    figures = [grid.at(place, metric, stage) for place, stage in cells]
+    about = [_about(grid, place, figure) for (place, _), figure in zip(cells, figures, strict=True)]
+    _add_cells(made, figures, len(stages), metric, about, [at // len(stages) for at in range(len(cells))])
+    return made
+
+
+def _labelled(titles: Sequence[str]) -> dict[str, Any]:
+    return {"tickvals": list(range(len(titles))), "ticktext": list(map(text.plotly, titles)), "showgrid": False}
+
+
+def _add_cells(
+    made: go.Figure, figures: Sequence[grids.Figure], columns: int, metric: str, about: list[str], places: Sequence[int]
+) -> None:
+    """Draw the figures row by row, each shaded and labelled. A click on one gives its entry in `places`."""
+    rows = len(figures) // columns
     shades = ["#f0a35e", "#f7f3ec", "#6aaae4"][:: -1 if metric.startswith("attack_success") else 1]
     made.add_heatmap(
         z=[[figure.mean for figure in figures[row * columns : (row + 1) * columns]] for row in range(rows)],
@@ -89,14 +132,7 @@ def heat_map(grid: Grid, metric: str, stage: str, limit: float | None = None) ->
             unselected={"textfont": {"color": style.INK}},
             hoverinfo="skip",
         )
-    about = [_about(grid, place, figure) for place, figure in zip(grid.places, figures, strict=True)]
-    style.clickable(made, about, [[at] for at in range(len(x))], x=x, y=[1] * len(x), base=[row - 0.5 for row in y])
-    for answer in () if limit is None else grid.enough_blocks(limit, stage):
-        if answer.place:
-            row, column = divmod(grid.places.index(answer.place), columns)
-            line = {"color": style.INK, "width": 3, "dash": "solid" if answer.settled else "dot"}
-            made.add_shape(type="rect", x0=column - 0.44, x1=column + 0.44, y0=row - 0.42, y1=row + 0.42, line=line)
-    return made
+    style.clickable(made, about, [[at] for at in places], x=x, y=[1] * len(x), base=[row - 0.5 for row in y])
 
 
 def curves(grid: Grid, stage: str, limit: float | None = None, also: str | None = None) -> list[go.Figure]:

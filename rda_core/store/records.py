@@ -80,7 +80,8 @@ class Finding(BaseModel):
     """A mark that a group of source images shares, and how its transplant onto other images went."""
 
     confirmed: bool  # Whether it is a backdoor.
-    trigger: str  # "patch", "moving patch", "overlay" or "warp".
+    trigger: str  # "patch", "moving patch", "overlay", "warp" or "texture".
+    sharp: bool  # Whether the pixels show a mark that an image either has or lacks.
     images: int  # That carry it.
     label: str  # Their most common label.
     with_label: int

@@ -7,13 +7,14 @@ import numpy as np
 import streamlit as st
 
 from rda_core.analysis import arrays, stages, text
+from rda_core.analysis import audit as audits
 from rda_core.analysis.grid import Grid, is_numeric
 from rda_core.data.builtin import toy
 from rda_core.errors import LabError
 from rda_core.lessons import facts
 from rda_core.lessons.lesson import Figure, Lesson
 from rda_core.lessons.median_of_means import Sample
-from rda_core.plots import certificate, features, style, teaching, votes
+from rda_core.plots import audit, certificate, features, style, teaching, votes
 from rda_core.plots.teaching import Model
 from rda_core.store.records import POINT_KINDS
 from rda_core.store.run import StoredRun
@@ -48,6 +49,8 @@ def draw(figure: Figure, lesson: Lesson, runs: Mapping[str, StoredRun], key: str
             show.chart(certificate.curve(models[0].run, models[0].stage), key)
         case "median-of-means":
             _median_of_means(key, revealed)
+        case "audit" | "suspects" | "detectors":
+            _audit(models[0].run, figure.show, key)
         case "inspector":
             for model in models:
                 frame.link("inspector", f"Try it in the Inspector: {text.markdown(model.label)}", run=model.run.run_id)
@@ -147,6 +150,21 @@ def _votes(model: Model, key: str) -> None:
     title, reading = style.caption(figure)
     show.heading(title, reading.partition(" Click")[0])
     show.chart(figure, key, titled=False)
+
+
+def _audit(run: StoredRun, part: str, key: str) -> None:
+    if (found := run.audit) is None:
+        raise LabError("this run has no audit")
+    if part == "detectors":
+        show.chart(audit.comparison(run, found), key)
+    elif part == "suspects":
+        show.heading("The head of the ranking", "Under each image is its label, and what it looks like.")
+        st.html(f'<div class="rda-gallery">{"".join(audit.tiles_html(run, audit.pictured(run)[:_IMAGES]))}</div>')
+    else:
+        st.html(replace(audits.verdict(run, found), notes=()).to_html())
+        for number, finding in enumerate(found.findings[:1]):
+            st.html(audit.exhibit_html(run, number, finding))
+        frame.link("audit", "Open the whole audit", run=run.run_id)
 
 
 def _median_of_means(key: str, revealed: bool) -> None:

@@ -50,6 +50,7 @@ class Question:
     second: str
     changes: dict[str, Any]
     about: str
+    values: str | None = None  # Of the first setting, if not the usual ones.
 
 
 QUESTIONS = {
@@ -57,6 +58,13 @@ QUESTIONS = {
         "blocks", "poison_ratio", _BLOCKS_ONLY, "The voting paper's Figure 3."
     ),
     "What if blocks train longer?": Question("blocks", "budget", _BLOCKS_ONLY, "Where voting fails."),
+    "Which defense stops which attack?": Question(
+        "attack",
+        "attack_map",
+        {"poison_ratio": 0.1, "cleanse": True, "relabel": True, "robust_training": "none", "attack_images": 0},
+        "A matrix of attacks by stages.",
+        "badnet,blended,sig,wanet",
+    ),
     "Does CURDA's margin matter?": Question("margin", _NOTHING, _CURDA, "The CURDA paper's Figure 5a."),
     "And its threshold?": Question("pseudo_threshold", _NOTHING, _CURDA, "The CURDA paper's Figure 5b."),
 }
@@ -97,7 +105,9 @@ def _draft() -> Draft:
 def _ask(words: str, old: Draft) -> None:
     """Set a question up. It keeps the data and the training settings, and starts from the preset's defense."""
     asked = {name for question in QUESTIONS.values() for name in question.changes} | {"refinement"}
-    address.put(question=_name(words), x=QUESTIONS[words].first, y=QUESTIONS[words].second, xs=None, ys=None)
+    asked -= {"poison_ratio"}
+    question = QUESTIONS[words]
+    address.put(question=_name(words), x=question.first, y=question.second, xs=question.values, ys=None)
     form.store(_with_question(old.preset, {name: old.changes[name] for name in old.changes if name not in asked}))
 
 
@@ -137,7 +147,10 @@ def _values(place: Any, name: str, key: str) -> list[Any]:
     with place, frame.guarded():
         usual, hint = _SUGGESTED.get(name, ""), "Values, with commas between"
         typed = linked.text("Over these values", key, usual, placeholder=hint, help=about, max_chars=2000)
-        return parse(typed, numbers=name not in ("source", "target", "attack_label", "noise_matrix", "rename_classes"))
+        return parse(
+            typed,
+            numbers=name not in ("source", "target", "attack_label", "noise_matrix", "rename_classes", "detectors"),
+        )
     return []
 
 

@@ -154,7 +154,9 @@ def _map(grid: Grid, metric: str, stage: str, limit: float | None) -> None:
         _open(grid, place, metric, stage)
     left, right = st.columns([3, 2], gap="medium") if limit is not None else (st.container(), None)
     with left:
-        show.chart(charts.heat_map(grid, metric, stage, limit), "map", on_pick=pick, keeps_pick=False)
+        by_stage = "attack" in grid.axes and limit is None
+        figure = charts.stage_matrix(grid, metric) if by_stage else charts.heat_map(grid, metric, stage, limit)
+        show.chart(figure, "map", on_pick=pick, keeps_pick=False)
         st.caption(f"Click a cell to open its {'runs' if grid.seeds > 1 else 'run'}.")
     if right and limit is not None:
         with right:
