@@ -17,7 +17,7 @@ _MOST_SETTINGS = 3
 def apart(settings: Sequence[dict[str, Any]]) -> list[str]:
     """For each of these runs' settings, the few in which it stands out from the others; "" if there is none."""
     counts = {name: Counter(each[name] for each in settings) for name in settings[0]}
-    varying = sorted((name for name in counts if len(counts[name]) > 1), key=lambda name: -len(counts[name]))
+    varying = [name for name in counts if len(counts[name]) > 1]
     telling: list[str] = []
     for name in varying:  # A setting that only follows another adds nothing.
         if _kinds(settings, [*telling, name]) > _kinds(settings, telling):

@@ -27,10 +27,19 @@ class Judge:
         winner = tally.of(run, stage).winner
         return cls(winner, tally.wanted(run, winner), ("as the untouched vote", "otherwise", "hijacked"))
 
-    def __call__(self, classes: NDArray[Any], images: Any = slice(None), *, triggered: bool) -> NDArray[Any]:
-        """The outcome of answering `classes`, of shape (..., images), for these images."""
-        hijacked = (classes == self.wanted[images]) & triggered
-        return np.where(classes == self.truth[images], RIGHT, np.where(hijacked, HIJACKED, WRONG))
+    def __call__(self, answers: NDArray[Any], untouched: NDArray[Any], images: Any = slice(None)) -> NDArray[Any]:
+        """The outcomes of `answers`, of shape (..., images), given the same voters' answers without the trigger.
+
+        An answer is hijacked only if the trigger turned it, so a plain mistake for the attacker's class is wrong.
+        """
+        hijacked = (answers == self.wanted[images]) & (answers != untouched)
+        return np.where(answers == self.truth[images], RIGHT, np.where(hijacked, HIJACKED, WRONG))
+
+
+def hijacked_blocks(run: StoredRun, stage: str, images: Any = slice(None)) -> NDArray[Any]:
+    """How many blocks the trigger turns to the attacker's class, for each of these images."""
+    clean, shown = (tally.of(run, stage, triggered=on).votes[:, images] for on in (False, any(versions(run).values())))
+    return np.asarray(((shown == Judge.of(run, stage).wanted[images]) & (shown != clean)).sum(0))
 
 
 def versions(run: StoredRun) -> dict[str, bool]:
@@ -44,7 +53,7 @@ def featured(run: StoredRun, stage: str) -> int:
     clean, shown = tally.of(run, stage), tally.of(run, stage, triggered=triggered)
     images = np.arange(len(judge.truth))
     holds = [(each.winner == judge.truth) & (each.margin > 0) for each in (clean, shown)]
-    hijacked = np.where(judge.wanted >= 0, shown.by_image[images, judge.wanted], 0)
+    hijacked = hijacked_blocks(run, stage)
     right = shown.by_image[images, judge.truth]
     outvoted = holds[1] * (hijacked if hijacked[holds[1]].any() else len(shown.votes) - right)
     return int(np.lexsort((clean.margin, right, outvoted, shown.margin > 0, holds[0], judge.wanted >= 0))[-1])
@@ -56,12 +65,12 @@ def story(run: StoredRun, stage: str, image: int) -> str:
     for name, triggered in versions(run).items():
         counted = tally.of(run, stage, triggered=triggered)
         counts, winner = counted.by_image[image], counted.winner[image]
-        won, hijacked = int(counts[winner]), int(counts[judge.wanted[image]]) * (triggered and judge.wanted[image] >= 0)
+        won, hijacked = int(counts[winner]), int(hijacked_blocks(run, stage, image)) * triggered
         if len(tied := np.flatnonzero(counts == won)) > 1:
             rivals = " and ".join(classes[index] for index in tied[:4])
             how = f"{rivals} tie at {text.count(won, 'vote')}, and the earlier class, {classes[winner]}, wins a tie"
         elif hijacked and winner == judge.wanted[image]:
-            how = f"{won:,} of {len(counted.votes):,} blocks are hijacked, and carry the vote for {classes[winner]}"
+            how = f"{hijacked:,} of {len(counted.votes):,} blocks are hijacked, and the vote goes to {classes[winner]}"
         elif hijacked:
             how = f"{won:,} blocks say {classes[winner]}, and outvote the {hijacked:,} that the attacker has hijacked"
         else:

@@ -111,7 +111,7 @@ def _credit(settings: Experiment, scores: dict[str, StageScore]) -> str:
     """A sentence on which stages brought attack success down, and which did not."""
     falls = {stage: -change for stage, change in results.changes(settings, scores, "attack_success").items()}
     helped = [
-        f"“{stages.title(stage, settings)}” ({fall * 100:.0f} points)"
+        f"“{stages.title(stage, settings)}” (to {percent(scores[stage].metrics['attack_success'])})"
         for stage, fall in falls.items()
         if fall > _AT_THE_FLOOR
     ]

@@ -52,10 +52,10 @@ def backdoor(panel: Panel, shown: NDArray[np.bool_], suffix: str) -> list[dict[s
     if hijacked.sum() < _HERDED * victims.sum():
         return [foot | {"text": f"No triggered cluster: {words}", "x": 0, "xanchor": "left"}]
     middle = _middle(panel.xy[hijacked])
-    right = middle[0] > panel.xy[shown, 0].min() + np.ptp(panel.xy[shown, 0]) / 2
-    caption = {"text": f"The triggered cluster: {words}", "x": int(right), "xanchor": "right" if right else "left"}
     low, high = ranges(panel.xy[shown])
-    x, y = low + (high - low) * (0.25 + 0.5 * right, 0.05)
+    across = float(np.clip((middle[0] - low[0]) / (high[0] - low[0]), 0.3, 0.7))
+    caption = {"text": f"The triggered cluster: {words}", "x": across, "xanchor": "center"}
+    x, y = low + (high - low) * (across, 0.05)
     arrow = {"ax": x, "ay": y, "axref": f"x{suffix}", "ayref": f"y{suffix}", "standoff": 8}
     return [
         _at(middle, suffix) | arrow | {"text": "", "arrowcolor": style.RED, "arrowwidth": 2, "arrowhead": 2},

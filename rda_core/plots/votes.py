@@ -48,7 +48,7 @@ def vote_map(
     ticks |= {name: -thick * (at + 0.75) for at, name in enumerate(strips)}
     still = {"showgrid": False, "fixedrange": True, "ticks": ""}
     middles = {text.plotly(names[index]): np.flatnonzero(truth == index).mean() for index in np.unique(truth)}
-    hijacked = " Hijacked is a vote for the attacker's class." * (len(versions) > 1)
+    hijacked = " Hijacked: the trigger turned it to the attacker's class." * (len(versions) > 1)
     made = style.figure(
         "Who voted for what",
         "Each column is a test image. "
@@ -71,7 +71,8 @@ def vote_map(
         counted = tally.of(run, stage, triggered=triggered)
         votes, winner = counted.votes[:, images], counted.winner[images]
         if not by_class:
-            votes, winner = (judge(classes, images, triggered=triggered) for classes in (votes, winner))
+            clean = tally.of(run, stage)
+            votes, winner = judge(votes, clean.votes[:, images], images), judge(winner, clean.winner[images], images)
         if not each:
             votes = np.sort(votes, axis=0)[((np.arange(MAP_ROWS) + 0.5) * blocks / MAP_ROWS).astype(int)]
         made.add_heatmap(
@@ -122,14 +123,18 @@ def image_votes(run: StoredRun, stage: str, image: int) -> go.Figure:
         y="Blocks",
         height=220,
         yaxis={"dtick": 1 if counts[0].sum() <= 6 else None},
-        margin={"l": 50, "t": 30, "r": 10},
+        margin={"l": 50, "t": 30, "r": 34},
+        barmode="stack",
         showlegend=False,
     )
     ticks = {"tickvals": list(range(len(shown))), "ticktext": [text.plotly(classes[at]) for at in shown]}
     axes = style.panels(made, list(versions), [ticks | {"title": {"text": "Class"}}] * len(versions))
-    for axis, votes, triggered in zip(axes, counts, versions.values(), strict=True):
-        colours = [_OUTCOME_COLOURS[outcome] for outcome in judge(shown, image, triggered=triggered)]
-        made.add_bar(y=votes[shown], marker_color=colours, hovertemplate="%{y:,}<extra></extra>", xaxis=axis)
+    untouched = tally.of(run, stage).votes[:, image]
+    for axis, triggered in zip(axes, versions.values(), strict=True):
+        cast = tally.of(run, stage, triggered=triggered).votes[:, image]
+        for outcome, colour in enumerate(_OUTCOME_COLOURS):
+            heights = np.bincount(cast[judge(cast, untouched, image) == outcome], minlength=len(classes))[shown]
+            made.add_bar(y=heights, name=judge.words[outcome], marker_color=colour, hovertemplate="%{y:,}", xaxis=axis)
     return made
 
 
@@ -247,7 +252,7 @@ def margins(run: StoredRun, stage: str) -> go.Figure:
     axes = style.panels(made, list(versions), [across] * len(versions))
     for axis, triggered in zip(axes, versions.values(), strict=True):
         counted = tally.of(run, stage, triggered=triggered)
-        outcome = judge(counted.winner, triggered=triggered)
+        outcome = judge(counted.winner, tally.of(run, stage).winner)
         for index, name in enumerate(judge.words[: 2 + triggered]):
             heights = np.bincount(counted.margin[outcome == index] // width, minlength=blocks // width + 1)
             look = {"name": name, "legendgroup": name, "marker_color": _OUTCOME_COLOURS[index], "xaxis": axis}

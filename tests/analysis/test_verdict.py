@@ -107,7 +107,7 @@ def test_each_gain_is_credited_to_the_stage_that_made_it():
     assert changes(settings, scores, "robust_accuracy") == {"robust": 0.8}
     setup = Setup.model_construct(classes=list("0123456789"), test_count=2000, poison_count=150)
     assert judge(settings, setup, scores).sentence.endswith(
-        "by “Vote of 5 blocks” (40 points) and “Relabelled” (59 points), not by “Robust training”."
+        "by “Vote of 5 blocks” (to 60.0%) and “Relabelled” (to 1.0%), not by “Robust training”."
     )
 
 

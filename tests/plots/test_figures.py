@@ -51,7 +51,7 @@ def test_the_vote_map_shows_the_stored_votes(stored):
     )
     cast = stage["triggered_votes"][:, shown]
     assert np.array_equal(untouched, stage["votes"][:, shown] != labels[shown])
-    assert np.array_equal(triggered, (cast != labels[shown]) * (1 + (cast == 9)))
+    assert np.array_equal(triggered, (cast != labels[shown]) * (1 + (cast == 9) * (stage["votes"][:, shown] != 9)))
 
 
 @pytest.fixture

@@ -91,10 +91,10 @@ def _long_table(table: Table, name: str) -> None:
 
 def pair(names: dict[str, str], source: Domain, target: Domain) -> None:
     show.heading("As a pair", "Classes are matched by name. The target sets the kind and the size.")
-    result = st.container()
     kinds = {"auto": f"Told from the pixels: {KINDS[target.kind]}"} | {kind: KINDS[kind].capitalize() for kind in KINDS}
     about = Experiment.fields()["kind"].description
     kind = linked.choice(st.selectbox, "Kind of images", "kind", kinds, help=about, width=360)
+    result = st.container()
     changes = _class_controls(source, target)
     changes |= {} if kind == "auto" else {"kind": kind}
     with result, frame.guarded():
