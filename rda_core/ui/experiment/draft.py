@@ -94,6 +94,8 @@ class Draft:
                 draft._put(name, value)
             else:
                 draft.strays[name] = value, _checked(name, value)[1]
+        if draft.changes.get("audit") is False and "cleanse" not in given:  # As for flags: cleansing would audit.
+            draft._put("cleanse", False)
         return draft
 
     def address(self) -> dict[str, str]:

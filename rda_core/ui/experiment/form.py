@@ -9,7 +9,7 @@ import streamlit as st
 
 from rda_core import catalog
 from rda_core.analysis import names, text
-from rda_core.config import CATALOG_SETTINGS, IN_BLOCK_ROBUST_TRAINING, MAX_BLOCKS, Experiment, presets
+from rda_core.config import CATALOG_SETTINGS, IN_BLOCK_ROBUST_TRAINING, MAX_BLOCKS, Experiment, presets, undone_by
 from rda_core.errors import LabError
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
@@ -17,7 +17,12 @@ from rda_core.ui.experiment import preview, trigger_control
 from rda_core.ui.experiment.draft import Draft, address_names, foreign, preset_values
 from rda_core.ui.shared import address, linked
 
-_MAIN = ("source", "target", "attack", "refinement", "relabel", "robust_training")
+_STAGE_SWITCHES = tuple(
+    entry.switch
+    for entry in catalog.stages().values()
+    if entry.switch and not entry.report and Experiment.fields()[entry.switch].annotation is bool
+)
+_MAIN = ("source", "target", "attack", "refinement", *_STAGE_SWITCHES, "robust_training")
 _RATIOS = (0.0, 0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 _BLOCKS = (1, 2, 3, 5, 8, 10, 15, 20, 30, 40, 60, 100, 250, 500, 1000, 2500, 5000, MAX_BLOCKS)
 _AUTOMATIC = "auto"
@@ -81,8 +86,9 @@ def main_controls(draft: Draft) -> None:
         _slider(draft, "blocks", _BLOCKS)
         in_block = values["robust_training"] in IN_BLOCK_ROBUST_TRAINING
         control(draft, "refinement", disabled=in_block)
-        with st.container(height="stretch", vertical_alignment="center"):
-            control(draft, "relabel", disabled=in_block)
+        with st.container(height="stretch", vertical_alignment="center", gap=None):
+            for switch in _STAGE_SWITCHES:
+                control(draft, switch, disabled=switch in undone_by(values["robust_training"]))
         control(draft, "robust_training")
     if in_block:
         st.caption("Refinement and relabelling are off: they would throw this robustness away.")

@@ -110,9 +110,9 @@ def votes(scene: Scene, scored: Any) -> dict[str, Any]:
     judged = _judge(scene, scored)
     return {
         "images": list(scene.examples.values()),
-        "votes": ["".join(map(str, column)) for column in judged(cast, rows, triggered=True).T],
+        "votes": ["".join(map(str, column)) for column in judged(cast, arrays["votes"][:, rows], rows).T],
         "winners": [scene.classes[winner] for winner in winners],
-        "outcomes": judged(winners, rows, triggered=True).tolist(),
+        "outcomes": judged(winners, arrays["clean"][rows], rows).tolist(),
     }
 
 
@@ -123,8 +123,8 @@ def feature_map(scene: Scene, mapped: Any, by_stage: Mapping[str, Any]) -> dict[
     outcomes = {}
     for stage, scored in by_stage.items():
         judged, arrays = _judge(scene, scored), scored.arrays
-        plain = judged(arrays["clean"], triggered=False)[mapped.clean]
-        hit = judged(arrays.get("triggered", arrays["clean"]), triggered=True)[mapped.triggered]
+        plain = judged(arrays["clean"], arrays["clean"])[mapped.clean]
+        hit = judged(arrays.get("triggered", arrays["clean"]), arrays["clean"])[mapped.triggered]
         outcomes[stage] = "".join(map(str, [*plain, *hit]))
     known = np.empty(0, int) if scene.labels is None else scene.labels[mapped.clean]
     middles = [[scene.classes[label], *np.median(xy[:clean][known == label], 0)] for label in np.unique(known)[:12]]
