@@ -9,6 +9,7 @@ from rda_core.lessons import library
 from rda_core.lessons.lesson import Lesson
 from rda_core.ui.classroom import access, limits
 from rda_core.ui.lessons import lesson_view, preparation
+from rda_core.ui.playground import board
 from rda_core.ui.shared import address, assets, frame, show
 
 
@@ -57,5 +58,6 @@ if not access.is_host():
     found = {name: each for name, each in found.items() if all(map(limits.is_public, each.experiments.values()))}
 if (wanted := address.get("lesson")) in found:
     teach(found, wanted)
+    board.follow()
 else:
     overview(found, unreadable)

@@ -101,8 +101,8 @@ class Experiment(BaseModel):
         "Attack",
         "Where the patch goes; corners is all four. With random, any trigger gets a new place in each image.",
     )
-    trigger_pattern: Literal["solid", "diamond", "checker"] = _setting(
-        "solid", "Attack", "What the patch looks like.", lambda settings: not settings.trigger_image
+    trigger_pattern: Literal["solid", "diamond", "checker"] | None = _setting(
+        None, "Attack", "What the patch looks like.", lambda settings: not settings.trigger_image
     )
     attack_strength: float = _setting(
         1.0, "Attack", "A factor on the strength of the blend, the stripes, the warp or the noise.", gt=0, le=20

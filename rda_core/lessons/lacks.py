@@ -60,6 +60,8 @@ def figure(show: str, settings: Experiment, stage: str) -> str:
             return gradients(settings, stage)
         case "audit" | "suspects" | "detectors":
             return audit(settings)
+        case "playground" if not catalog.model(settings.model).frozen:
+            return "only a model with a frozen encoder, such as edges, trains quickly enough"
         case "boundaries" if not settings.target.startswith("toy-"):
             return "only the toy pair has a plane to draw"
     return ""

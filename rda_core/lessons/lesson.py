@@ -22,7 +22,7 @@ class _Part(BaseModel):
 class Figure(_Part):
     show: Literal[
         "images", "answers", "bars", "sliders", "boundaries", "features", "votes", "epsilon", "certificate",
-        "median-of-means", "inspector", "audit", "suspects", "detectors",
+        "median-of-means", "inspector", "playground", "audit", "suspects", "detectors",
     ]  # fmt: skip
     models: list[str] = Field([], max_length=8)  # Each is RUN or RUN.STAGE.
     metrics: list[str] = Field(["clean_accuracy", "attack_success"], min_length=1)
@@ -38,6 +38,8 @@ class Figure(_Part):
             raise ValueError(f'{self.show} needs models, as in models = ["first"]')
         if self.show == "sliders" and self.setting not in Experiment.fields():
             raise ValueError('sliders need the setting that their runs differ in, as in setting = "blocks"')
+        if self.show == "playground" and self.setting not in ("poison_ratio", "blocks", "epochs"):
+            raise ValueError("a playground needs the setting of its slider: poison_ratio, blocks or epochs")
         return self
 
     def runs(self, experiments: Mapping[str, Experiment]) -> list[str]:

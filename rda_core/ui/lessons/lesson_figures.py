@@ -18,9 +18,19 @@ from rda_core.plots import audit, certificate, features, style, teaching, votes
 from rda_core.plots.teaching import Model
 from rda_core.store.records import POINT_KINDS
 from rda_core.store.run import StoredRun
+from rda_core.ui.playground import board, controls
 from rda_core.ui.shared import address, frame, linked, show, sliders
 
-CONTROLS = ("outliers", "outlier", "groups", "draw", "each", "at")  # Their names in the address.
+CONTROLS = (
+    "outliers",
+    "outlier",
+    "groups",
+    "draw",
+    "each",
+    "at",
+    "slider",
+    *controls.SLIDERS,
+)  # Their names in the address.
 _IMAGES = 8
 
 
@@ -51,6 +61,8 @@ def draw(figure: Figure, lesson: Lesson, runs: Mapping[str, StoredRun], key: str
             _median_of_means(key, revealed)
         case "audit" | "suspects" | "detectors":
             _audit(models[0].run, figure.show, key)
+        case "playground":
+            board.show(controls.offer(models[0].run.config), sliders=[figure.setting])
         case "inspector":
             for model in models:
                 frame.link("inspector", f"Try it in the Inspector: {text.markdown(model.label)}", run=model.run.run_id)
