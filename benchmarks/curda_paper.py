@@ -10,15 +10,16 @@ from typing import Any
 
 from benchmarks.tables import Results, Row, percent, write_table
 
-SHORT = {"epochs": 2, "attack_images": 300}
-U_TO_M = SHORT | {"source": "usps", "target": "mnist", "budget": 4}  # USPS is an eighth of MNIST's size.
+SEEDS = (0, 1, 2)
+U_TO_M: dict[str, Any] = {"source": "usps", "target": "mnist"}
+AS_MANY_STEPS = {"budget": 8}  # An epoch is a pass over the source, and USPS is an eighth of MNIST's size.
 RECIPES: dict[tuple[str, str], tuple[str, dict[str, Any]]] = {
     ("M→U", "adda"): ("curda-digits-cpu", {}),
-    ("M→U", "srdc"): ("curda-srdc-cpu", {"attack_images": 300}),
-    ("U→M", "adda"): ("curda-digits-cpu", U_TO_M),
-    ("U→M", "srdc"): ("curda-srdc-cpu", U_TO_M),
-    ("M→MNIST-M", "adda"): ("curda-colour-cpu", {"attack_images": 300}),
-    ("M→MNIST-M", "srdc"): ("curda-colour-cpu", {"attack_images": 300}),
+    ("M→U", "srdc"): ("curda-srdc-cpu", {}),
+    ("U→M", "adda"): ("curda-digits-cpu", U_TO_M | AS_MANY_STEPS),
+    ("U→M", "srdc"): ("curda-srdc-cpu", U_TO_M | AS_MANY_STEPS),
+    ("M→MNIST-M", "adda"): ("curda-colour-cpu", {}),
+    ("M→MNIST-M", "srdc"): ("curda-colour-cpu", {"adaptation": "srdc", "adaptation_rate": 0.006}),
 }
 # Clean accuracy / PGD-40.
 TABLE_1 = {
@@ -35,49 +36,48 @@ TABLE_1 = {
     ("M→MNIST-M", "adda", "curda"): "66.8 / 60.6",
     ("M→MNIST-M", "srdc", "curda"): "83.2 / 76.8",
 }
-TABLE_3: list[tuple[str, dict[str, Any], str]] = [
-    ("CURDA", {}, "88.0 / 86.4"),
-    ("No contrastive loss", {"contrast_weight": 0}, "84.6 / 77.2"),
-    ("No source anchors", {"anchor_weight": 0}, "46.5 / 37.7"),
-    ("No TRADES term", {"trades_weight": 0}, "86.9 / 85.4"),
-    ("No generator switch", {"switch_generator": False}, "81.4 / 74.4"),
+TABLE_3: list[tuple[str, dict[str, Any], tuple[int, ...], str]] = [
+    ("CURDA", {}, SEEDS, "88.0 / 86.4"),
+    ("No source anchors", {"anchor_weight": 0}, SEEDS, "46.5 / 37.7"),
+    ("No contrastive loss", {"contrast_weight": 0}, (0,), "84.6 / 77.2"),
+    ("No TRADES term", {"trades_weight": 0}, (0,), "86.9 / 85.4"),
+    ("No generator switch", {"switch_generator": False}, (0,), "81.4 / 74.4"),
 ]
-OURS = ["Ours", "Our `robust_accuracy`", "Source only, clean"]
+TABLE_2 = {"none": "91.7 / 0.0", "source-at": "90.6 / 61.2", "curda": "90.5 / 89.1"}
+OURS = ["Ours", "Our `robust_accuracy`", "Trained on"]
 
 
-def cells(row: Row | None) -> list[str]:
-    before = f"{100 * row['source_only']:.1f}" if row and row["source_only"] else "–"
-    return [percent(row, "vote", "clean_accuracy", "pgd_accuracy"), percent(row, "vote", "robust_accuracy"), before]
+def cells(rows: list[Row | None], stage: str = "vote") -> list[str]:
+    devices = ", ".join(sorted({row["device"] for row in rows if row})) or "–"
+    return [percent(rows, stage, "clean_accuracy", "pgd_accuracy"), percent(rows, stage, "robust_accuracy"), devices]
+
+
+def arm(results: Results, preset: str, settings: dict[str, Any], robust: str) -> list[str]:
+    """No robust training is the undefended model of CURDA's own run."""
+    change = {} if robust in ("none", "curda") else {"robust_training": robust}
+    return cells([results.run(preset, **settings, **change)], "undefended" if robust == "none" else "vote")
 
 
 def table1(results: Results) -> None:
-    table = []
-    for (task, adaptation, robust), paper in TABLE_1.items():
-        preset, settings = RECIPES[task, adaptation]
-        row = results.run(preset, **settings, adaptation=adaptation, robust_training=robust)
-        table.append([task, adaptation.upper(), f"`{robust}`", paper, *cells(row)])
-    write_table(
-        "docs/papers.md", "table1", ["Task", "Method", "Robust training", "Paper: clean / PGD-40", *OURS], table
-    )
+    table = [
+        [task, adaptation.upper(), f"`{robust}`", paper, *arm(results, *RECIPES[task, adaptation], robust)]
+        for (task, adaptation, robust), paper in TABLE_1.items()
+    ]
+    header = ["Task", "Method", "Robust training", "Paper: clean / PGD-40", *OURS]
+    write_table("docs/papers.md", "table1", header, table)
 
 
 def ablations(results: Results) -> None:
-    table = [
-        [name, paper, *cells(results.run("curda-digits-cpu", budget=0.5, **SHORT | {"epochs": 1} | change))]
-        for name, change, paper in TABLE_3
-    ]
+    table = []
+    for name, change, seeds, paper in TABLE_3:
+        rows = [results.run("curda-digits-cpu", **change, **({"seed": seed} if seed else {})) for seed in seeds]
+        table.append([name, paper, *cells(rows)])
     write_table("docs/papers.md", "ablations", ["", "Paper, on Office-31 A→W: clean / PGD-40", *OURS], table)
 
 
 def office(results: Results) -> None:
-    brief = {"model": "resnet50", "robust_training": "none", "source_epochs": 1, "epochs": 0.1, "attack_images": 16}
-    arms: list[tuple[str, str, dict[str, Any]]] = [
-        ("ResNet-18, `none`", "90.6 / 0.2", {"robust_training": "none"}),
-        ("ResNet-18, `curda`", "88.0 / 86.4", {}),
-        ("ResNet-50, `none`, 1.1 epochs", "90.6 / 0.2", brief),
-    ]
-    table = [[name, paper, *cells(results.run("curda-office-cpu", **change))] for name, paper, change in arms]
-    write_table("docs/papers.md", "office", ["Ours, at 64 pixels", "Paper, ResNet-50: clean / PGD-40", *OURS], table)
+    table = [[f"`{robust}`", paper, *arm(results, "curda-office-cpu", {}, robust)] for robust, paper in TABLE_2.items()]
+    write_table("docs/papers.md", "office", ["SRDC, with", "Paper, ResNet-50: clean / PGD-40", *OURS], table)
 
 
 if __name__ == "__main__":
