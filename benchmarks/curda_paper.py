@@ -12,12 +12,12 @@ from benchmarks.tables import Results, Row, percent, write_table
 
 SEEDS = (0, 1, 2)
 U_TO_M: dict[str, Any] = {"source": "usps", "target": "mnist"}
-AS_MANY_STEPS = {"budget": 8}  # An epoch is a pass over the source, and USPS is an eighth of MNIST's size.
+MORE_EPOCHS = {"budget": 6}  # An epoch is a pass over the source, and USPS is far smaller than MNIST.
 RECIPES: dict[tuple[str, str], tuple[str, dict[str, Any]]] = {
     ("M→U", "adda"): ("curda-digits-cpu", {}),
     ("M→U", "srdc"): ("curda-srdc-cpu", {}),
-    ("U→M", "adda"): ("curda-digits-cpu", U_TO_M | AS_MANY_STEPS),
-    ("U→M", "srdc"): ("curda-srdc-cpu", U_TO_M | AS_MANY_STEPS),
+    ("U→M", "adda"): ("curda-digits-cpu", U_TO_M | MORE_EPOCHS),
+    ("U→M", "srdc"): ("curda-srdc-cpu", U_TO_M | MORE_EPOCHS),
     ("M→MNIST-M", "adda"): ("curda-colour-cpu", {}),
     ("M→MNIST-M", "srdc"): ("curda-colour-cpu", {"adaptation": "srdc", "adaptation_rate": 0.006}),
 }

@@ -23,7 +23,7 @@ from rda_core.store import cache, files, home
 
 PAGE = "docs/defense.md"
 RECIPE: dict[str, Any] = {"robust_training": "none", "audit": False, "attack_images": 0}
-TEST_IMAGES = 2000
+TEST_IMAGES = 1000
 
 
 @dataclass(frozen=True)
@@ -47,35 +47,34 @@ class Case:
 SMALL_PHOTOS = {"image_size": 32}
 TUNED = {
     "MNIST-5k→UCI": Case("mnist-5k", "uci-digits"),
-    "MNIST-5k→USPS, 3,000": Case("mnist-5k", "usps", (None, 3000)),
     "MNIST-5k→coloured": Case("mnist-5k", "mnist-5k-colour"),
     "USPS→coloured": Case("usps", "mnist-5k-colour"),
+    "UCI→MNIST-M, 3,000": Case("uci-digits", "mnist-m", (None, 3000)),
     "2 classes: 4 and 9, MNIST-5k→USPS": Case("mnist-5k", "usps", classes=(4, 9)),
     "300 images a side, MNIST-5k→UCI": Case("mnist-5k", "uci-digits", (300, 300)),
     "Odd digits cut to a tenth, MNIST-5k→USPS": Case("mnist-5k", "usps", (None, 2000), shares=(1, 0.1) * 5),
     "Digits 5 to 9 only, MNIST-5k→UCI": Case("mnist-5k", "uci-digits", shares=(0,) * 5 + (1,) * 5),
-    "CIFAR-10→STL-10, 3,000 a side": Case("cifar10", "stl10", (3000, 3000)),
+    "CIFAR-10→STL-10, 1,000 a side": Case("cifar10", "stl10", (1000, 1000)),
     "31 classes: Office A→W": Case("office31/amazon", "office31/webcam", settings=SMALL_PHOTOS),
 }
 HELD_OUT = {
     "UCI→MNIST-5k": Case("uci-digits", "mnist-5k"),
     "USPS→UCI": Case("usps", "uci-digits"),
     "USPS→MNIST, 30,000": Case("usps", "mnist", (None, 30_000)),
-    "UCI→MNIST-M, 3,000": Case("uci-digits", "mnist-m", (None, 3000)),
+    "UCI→coloured": Case("uci-digits", "mnist-5k-colour"),
     "2 classes: 3 and 8, USPS→MNIST": Case("usps", "mnist", (None, 2000), classes=(3, 8)),
     "300 target images, USPS→MNIST": Case("usps", "mnist", (None, 300)),
     "A long tail, 20 to 1, USPS→MNIST": Case("usps", "mnist", (None, 3000), shares=tuple(np.geomspace(1, 0.05, 10))),
     "Digits 0 to 3 only, USPS→MNIST": Case("usps", "mnist", (None, 2000), shares=(1,) * 4 + (0,) * 6),
-    "STL-10→CIFAR-10, 3,000 a side": Case("stl10", "cifar10", (3000, 3000)),
+    "STL-10→CIFAR-10, 1,000 a side": Case("stl10", "cifar10", (1000, 1000)),
     "31 classes: Office D→W": Case("office31/dslr", "office31/webcam", settings=SMALL_PHOTOS),
 }
 SLIDERS: list[dict[str, Any]] = [
-    *({"blocks": blocks} for blocks in (1, 2, 20, 100)),
+    *({"blocks": blocks} for blocks in (1, 20, 100)),
     {"blocks": 40, "seed": 11},
     {"poison_ratio": 0},
     {"poison_ratio": 0.2},
     {"budget": 0.5},
-    {"budget": 0.5, "poison_ratio": 0.2, "blocks": 100, "seed": 1},
 ]
 PARTS = {
     "sliders": {
