@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.tables import Results, Row, percent, write_table
-from rda_core import Experiment, open_run, run
-from rda_core.data.load import load_pair
-from rda_core.store import files, home
+from rda_core import open_run
+from rda_core.store import files
 
 PAGE = "docs/defense.md"
 SEEDS = (0, 1, 2)
@@ -23,8 +22,6 @@ ATTACKS: dict[str, dict[str, Any]] = {
     "Blended, 3%": {"attack": "blended"},
     "SIG, 3%": {"attack": "sig"},
     "WaNet, 10%": {"attack": "wanet", "poison_ratio": 0.1},
-    "CLBD, 50% of one class": {"attack": "clbd", "poison_ratio": 0.5},
-    "The same, without augmentation": {"attack": "clbd", "poison_ratio": 0.5, "augment": "none"},
     "Symmetric label noise, 40%": {"attack": "label-noise", "poison_ratio": 0.4},
     "No poison": {"poison_ratio": 0},
 }
@@ -34,15 +31,6 @@ STRESS: dict[str, dict[str, Any]] = {
     "The same, one block": {"target_poison_ratio": 0.05, "blocks": 1},
     "Pair-flip label noise, 40%": {"attack": "label-noise", "label_noise": "pair", "poison_ratio": 0.4},
 }
-OFFICE: dict[str, Any] = {"source": "office31/amazon", "target": "office31/webcam", "image_size": 96, "epochs": 3}
-OTHER_DATA: dict[str, tuple[str, dict[str, Any]]] = {
-    "CIFAR-10→STL-10": ("mom-images-cpu", {"refinement": "none", "relabel": True}),
-    "Office-31 A→W at 96 pixels": (
-        "digits",
-        OFFICE | {"poison_ratio": 0.02, "trigger_pattern": "checker", "augment": "none", "audit": False},
-    ),
-}
-SHARES_KEPT = {"M→U, odd digits cut to a tenth": (1, 0.1) * 5, "M→U, digits 5 to 9 only": (0,) * 5 + (1,) * 5}
 STAGES = {"undefended": "Undefended", "vote": "Vote", "relabel": "Relabelled", "robust": "Robust"}
 
 
@@ -90,13 +78,6 @@ def stress(results: Results) -> None:
     _by_case("stress", {name: measured(results, "digits", **PLAIN, **case) for name, case in STRESS.items()})
 
 
-def other(results: Results) -> None:
-    rows = {name: measured(results, preset, **PLAIN, **case, blocks=1) for name, (preset, case) in OTHER_DATA.items()}
-    for number, (name, shares) in enumerate(SHARES_KEPT.items()):
-        rows[name] = results.row(name, lambda number=number, shares=shares: _thinned(number, shares))  # type: ignore[misc]
-    _by_case("other", rows)
-
-
 def certified(results: Results) -> None:
     rows = [row for seed in SEEDS if (row := measured(results, "certified", seed=seed, attack_images=0))]
     header = ["Undefended: clean / success", "Vote: clean / success", "Against 300", "600", "900", "Median radius"]
@@ -119,25 +100,6 @@ def audit(results: Results) -> None:
         if audits:
             table.append([name, alarms, *scores])
     _write("audit", ["Source", "Evidence", "Average precision", "Flagged: precision / recall"], table)
-
-
-def _thinned(number: int, shares: tuple[float, ...]) -> Row:
-    """A run on USPS with only these shares of each digit, in both of its splits."""
-    path = home.folder("benchmarks") / f"usps-thinned-{number}.npz"
-    rng = np.random.default_rng(0)
-    arrays: files.Arrays = {}
-    usps = load_pair(Experiment.preset("digits", source="usps", target="usps"))
-    assert usps.test_labels is not None
-    for split, images, labels in (
-        ("train", usps.source_images, usps.source_labels),
-        ("test", usps.test_images, usps.test_labels),
-    ):
-        kept = rng.random(len(labels)) < np.array(shares)[labels]
-        arrays |= {f"x_{split}": images[kept, 0], f"y_{split}": labels[kept]}
-    files.write_arrays(path, arrays)
-    result = run(Experiment.preset("digits", target=path, class_sets="source", audit=False, **PLAIN))
-    assert result.setup and len(result.setup.classes) == 10
-    return {stage: {k: v for k, v in metrics.items() if v is not None} for stage, metrics in result.stages.items()}
 
 
 def _by_stage(name: str, runs: dict[str, list[Row | None]]) -> None:
@@ -169,7 +131,7 @@ def _write(name: str, header: list[str], table: list[list[str]]) -> None:
         write_table(PAGE, name, header, table)
 
 
-PARTS = (headline, demo, certified, attacks, stress, colour, other, audit)
+PARTS = (headline, demo, certified, attacks, stress, colour, audit)
 
 if __name__ == "__main__":
     for part in PARTS:

@@ -200,7 +200,9 @@ class Experiment(BaseModel):
     train_attack_steps: int = _setting(
         5, "Robust training", "Attack steps for each batch, in the CURDA paper's methods.", ge=1, le=1000
     )
-    warmup: float = _setting(0.3, "Robust training", "The share of source training over which ε grows.", ge=0, le=1)
+    warmup: float = _setting(
+        0.3, "Robust training", "The share of source training, and of adaptation, over which ε grows.", ge=0, le=1
+    )
     contrast_weight: float = _setting(0.01, "Robust training", "λ_con, CORTrain's contrastive weight.", ge=0)
     anchor_weight: float = _setting(0.01, "Robust training", "λ_saa, the source-anchored loss's weight.", ge=0)
     trades_weight: float = _setting(1.0, "Robust training", "The weight of the TRADES term.", ge=0)

@@ -147,6 +147,12 @@ def test_clean_label_poison_is_crafted_within_its_budget(tiny, small, tmp_path, 
     assert not change[:, :, 7:9, 0].any()  # Blank paper.
 
 
+def test_the_clean_label_backdoor_takes_under_its_defaults():
+    plain = {"blocks": 1, "audit": False, "relabel": False, "robust_training": "none", "attack_images": 0}
+    metrics = run(Experiment.preset("demo", attack="clbd", **plain)).metrics
+    assert metrics["attack_success"] > 0.5 + metrics["attack_success_untriggered"]
+
+
 def test_more_blocks_than_images_is_refused(tiny):
     with pytest.raises(LabError, match="blocks: 5,001 is more than the 5,000 source images"):
         run(tiny(blocks=5001))

@@ -44,7 +44,7 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
     chosen["model"] = given["model"] = (photo and catalog.model(chosen["model"]).on_photographs) or chosen["model"]
     model = catalog.model(chosen["model"])
     chosen.setdefault("epochs", _epochs(experiment, pair, model))
-    chosen = _student(len(pair.target_images), photo, experiment.batch_size) | chosen | {**model.defaults, **given}
+    chosen = _student(len(pair.target_images), pair.kind, experiment.batch_size) | chosen | {**model.defaults, **given}
     chosen |= {**catalog.model(chosen["student"]).student_defaults, **given}
     chosen.setdefault("learning_rate", model.learning_rate if experiment.optimizer == "adam" else 1e-2)
     if experiment.partition == "hash":  # The certificate needs training that repeats bit for bit.
@@ -95,9 +95,9 @@ def _epochs(experiment: Experiment, pair: Pair, model: catalog.ModelEntry) -> fl
     return min(max(round(wanted / len(pair.source_images)), fewest), 5 if pair.kind == "photo" else 16)
 
 
-def _student(target_images: int, photo: bool, batch_size: int) -> dict[str, Any]:
+def _student(target_images: int, kind: str, batch_size: int) -> dict[str, Any]:
     """A pretrained student needs a few passes. One that starts from nothing needs many steps, even on few images."""
-    if photo:
+    if kind == "photo":
         steps = math.ceil(min(target_images, 16_000) / batch_size)
         return {
             "student": "resnet18-96",
@@ -105,7 +105,7 @@ def _student(target_images: int, photo: bool, batch_size: int) -> dict[str, Any]
             "robust_steps": min(6 * steps, max(60, steps)),
         }
     if target_images < _SMALL_TARGET:
-        return {"student": "convnet", "relabel_steps": 600, "robust_steps": 400}
+        return {"student": "convnet", "relabel_steps": 1_500 if kind == "colour" else 600, "robust_steps": 400}
     return {"student": "convnet-wide", "relabel_steps": 3_000, "robust_steps": 3_000}
 
 

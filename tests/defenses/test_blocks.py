@@ -10,6 +10,7 @@ from rda_core import Experiment, LabError, catalog
 from rda_core.data.load import load_pair
 from rda_core.defenses import partition
 from rda_core.defenses.blocks import AdaptRecipe, SourceRecipe, adapt, train_on_source
+from rda_core.defenses.curda import TargetTerms
 from rda_core.defenses.refinement import RefineRecipe, refine
 from rda_core.evaluation.metrics import Predictions, TestSet, measure
 from rda_core.models.edges import Edges
@@ -153,6 +154,19 @@ def test_each_ablation_changes_curda(pair, ablation):
     whole = {"adaptation": "adda", "robust_training": "curda", "batch_size": 8, "train_attack_steps": 1}
     whole |= {"pseudo_threshold": 0, "adaptation_rate": 0.05}
     assert not torch.equal(flat(trained(pair, 48, **whole)), flat(trained(pair, 48, **whole | ablation)))
+
+
+@pytest.mark.parametrize(("adaptation", "moving"), [("adda", False), ("srdc", True)])
+def test_only_adda_takes_its_anchors_from_a_frozen_model(pair, monkeypatch, adaptation, moving):
+    seen, loss = [], TargetTerms.loss
+
+    def spy(terms, anchors, *rest):
+        seen.append(anchors[0].detach())
+        return loss(terms, anchors, *rest)
+
+    monkeypatch.setattr(TargetTerms, "loss", spy)
+    trained(pair, 1, adaptation=adaptation, robust_training="curda", train_epsilon=0, augment="none", epochs=3)
+    assert torch.equal(seen[0], seen[-1]) != moving
 
 
 @pytest.mark.parametrize("optimizer", Experiment.choices("optimizer"))
