@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from rda_core import LabError, open_run, pipeline, run
+from rda_core import Experiment, LabError, open_run, pipeline, run
 from rda_core.data.load import load_pair
 from rda_core.store.run import create
 
