@@ -25,12 +25,15 @@ WIDEST = 1024  # Of the features that are kept.
 
 
 def as_floats(images: Images) -> Tensor:
-    return torch.tensor(images).float().div_(255)
+    return torch.from_numpy(np.array(images)).float().div_(255)
 
 
 def thumbnails(images: Tensor) -> Tensor:
-    """Float images of at most `THUMBNAIL` pixels a side."""
-    return images if max(images.shape[2:]) <= THUMBNAIL else F.adaptive_avg_pool2d(images, THUMBNAIL)
+    """The images, as floats or as bytes, with at most `THUMBNAIL` pixels a side."""
+    if max(images.shape[2:]) <= THUMBNAIL:
+        return images
+    small: Tensor = F.interpolate(images, THUMBNAIL, mode="bilinear", antialias=True)
+    return small
 
 
 def in_parts(images: Images) -> Iterator[Tensor]:
@@ -39,15 +42,22 @@ def in_parts(images: Images) -> Iterator[Tensor]:
     return (as_floats(images[start : start + step]) for start in range(0, len(images), step))
 
 
-def ask(model: Callable[[Tensor], Tensor], images: Tensor, compute: Compute) -> Tensor:
-    """The classes (N,) that a model gives float images (N, C, H, W)."""
+def as_bytes(images: Tensor) -> Images:
+    return images.clamp(0, 1).mul(255).round().byte().contiguous().numpy()
+
+
+def ask(model: Network, images: Tensor, compute: Compute) -> Tensor:
+    """The classes (N,) that a model gives float images (N, C, H, W). A frozen encoder sees each image only once."""
+    pixels = as_bytes(images)
+    inputs = encoded(model.encoder, pixels, compute)
 
     @torch.no_grad()
     def work(rows: slice) -> Tensor:
         with compute.autocast():
-            return model(images[rows].to(compute.device)).argmax(1).cpu()
+            classes: Tensor = model(compute.pixels(inputs[rows])).argmax(1).cpu()
+        return classes
 
-    return torch.cat(compute.chunks(work, images))
+    return torch.cat(compute.chunks(work, pixels))
 
 
 @dataclass(frozen=True)
@@ -84,13 +94,26 @@ class Evidence:
     def classes(self) -> int:
         return self.probabilities.shape[1]
 
+    @property
+    def costly(self) -> bool:
+        """Whether the model is a large pretrained one, so that each new image takes it long."""
+        return self.model.pretrained or (self.model.encoder is not None and self.model.encoder.costly)
+
     def pixels(self, rows: Tensor) -> Tensor:
         """Some images as floats, at their full size."""
         return as_floats(self.images[rows.numpy()])
 
+    @cached_property
+    def small(self) -> Images:
+        """The images with at most `THUMBNAIL` pixels a side."""
+        if max(self.images.shape[2:]) <= THUMBNAIL:
+            return self.images
+        parts = (torch.tensor(self.images[start : start + 64]) for start in range(0, len(self), 64))
+        return torch.cat([thumbnails(part) for part in parts]).contiguous().numpy()
+
     def thumbnails(self, rows: Tensor) -> Tensor:
-        """Some images as floats, of at most `THUMBNAIL` pixels a side."""
-        return torch.cat([thumbnails(self.pixels(part)) for part in rows.split(64)])
+        """Some of those as floats."""
+        return as_floats(self.small[rows.numpy()])
 
     def some(self, marked: Tensor) -> Tensor:
         """A random sample of the rows marked in (N,), of a size that fits in memory as floats."""
@@ -98,10 +121,10 @@ class Evidence:
         order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))
         return rows[order[: max(64, SAMPLE_PIXELS // self.images[0, 0].size)]]
 
-    def scan(self, read: Callable[[Tensor], Tensor]) -> Tensor:
-        """Apply `read` to all the images as floats, and join its outputs."""
+    def scan(self, read: Callable[[Tensor], Tensor], images: Images | None = None) -> Tensor:
+        """Apply `read` to all the images as floats, or to a view of them such as `small`, and join its outputs."""
         parts = []
-        for part in in_parts(self.images):
+        for part in in_parts(self.images if images is None else images):
             self.compute.check()
             parts.append(read(part))
         return torch.cat(parts)
@@ -109,8 +132,7 @@ class Evidence:
     @cached_property
     def points(self) -> Tensor:
         """Unit vectors (N, q) of what the images look like, by features that no label has shaped."""
-        pretrained = self.model.pretrained or (self.model.encoder is not None and self.model.encoder.costly)
-        return directions(self.hidden.float() if pretrained else self.scan(gradient_histograms))
+        return directions(self.hidden.float() if self.costly else self.scan(gradient_histograms))
 
     @cached_property
     def votes(self) -> Tensor:

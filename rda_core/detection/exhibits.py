@@ -4,9 +4,8 @@ import json
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from rda_core.data.pair import Images
+from rda_core.detection.evidence import as_bytes
 from rda_core.detection.proof import Finding, Outcome
 from rda_core.detection.wrong_labels import WRONG
 from rda_core.store.files import Arrays
@@ -72,12 +71,8 @@ def _pictures(finding: Finding) -> Arrays:
     rows = rows[torch.linspace(0, len(rows) - 1, SHOWN_HOSTS).long()]
     twin = torch.full_like(test.answers, -1) if finding.twin_answers is None else finding.twin_answers
     return {
-        "triggers": _as_bytes(test.trigger.picture(torch.full_like(test.hosts.images[:1], 0.5)))[0],
-        "before": _as_bytes(test.hosts.images[rows]),
-        "after": _as_bytes(test.stamped[rows]),
+        "triggers": as_bytes(test.trigger.picture(torch.full_like(test.hosts.images[:1], 0.5)))[0],
+        "before": as_bytes(test.hosts.images[rows]),
+        "after": as_bytes(test.stamped[rows]),
         "answers": torch.stack([test.hosts.labels, test.answers, twin], 1)[rows].numpy(),
     }
-
-
-def _as_bytes(images: Tensor) -> Images:
-    return images.clamp(0, 1).mul(255).round().byte().numpy()

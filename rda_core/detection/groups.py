@@ -9,7 +9,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from rda_core.detection.evidence import Evidence, thumbnails
+from rda_core.detection.evidence import Evidence
 from rda_core.detection.whitening import Whitening, principal_axes, whitened
 
 FEWEST = 6  # Images that make a group.
@@ -103,7 +103,7 @@ def grow_in_pixels(evidence: Evidence, seeds: Tensor, among: Tensor, doubted: Te
     found, directions = grow(rows, seeds[searched], rows - usual[looks])
     strength = torch.zeros(len(evidence), found.shape[1])
     if len(searched) < among.sum():
-        strength = evidence.scan(lambda part: whiten(thumbnails(part)) @ directions[:-1] + directions[-1])
+        strength = evidence.scan(lambda part: whiten(part) @ directions[:-1] + directions[-1], evidence.small)
     strength[searched] = found
     return [Group(column) for column in (strength.T * among).contiguous() if (column > 0.5).sum() >= FEWEST]
 

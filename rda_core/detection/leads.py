@@ -137,7 +137,7 @@ def match(evidence: Evidence, patch: Patch | MovingPatch, among: Tensor) -> Lead
 
     Without a clear gap, as for a white patch where some backgrounds are white, wrong labels must vouch for the group.
     """
-    distance = (evidence.scan(patch.distance) + EXACT).log()
+    distance = (patch.distance(evidence) + EXACT).log()
     ordered = distance[among].sort().values[: int(among.sum() * 0.6)]
     if len(ordered) <= FEWEST or ordered[FEWEST - 1].exp() > ALIKE:
         return None

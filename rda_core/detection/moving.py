@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rda_core.detection.evidence import thumbnails
+from rda_core.detection.evidence import Evidence, thumbnails
 from rda_core.detection.groups import FEWEST
 from rda_core.detection.triggers import USUALLY, Trigger, agreement, bounding_box
 from rda_core.detection.whitening import Whitening
@@ -35,9 +35,10 @@ class MovingPatch(Trigger):
             image[:, top : top + height, left : left + width].lerp_(layers[1:], layers[:1])
         return stamped
 
-    def distance(self, images: Tensor) -> Tensor:
+    def distance(self, evidence: Evidence) -> Tensor:
         """How far (N,) each image is from having the patch somewhere."""
-        return _distances(thumbnails(images), self.colours[None], self.mask).amin((1, 2, 3)).sqrt()
+        pieces = self.colours[None]
+        return evidence.scan(lambda part: _distances(part, pieces, self.mask).amin((1, 2, 3)), evidence.small).sqrt()
 
 
 def find_moving_patches(suspects: Tensor, ordinary: Tensor) -> list[MovingPatch]:

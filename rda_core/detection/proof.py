@@ -115,7 +115,7 @@ def _confirm(
             findings, completed = [_complete(finding, judge) for finding in findings], True
             if not _union(findings, evidence).equal(left_out):
                 continue
-        judged = [_ask_twin(finding, judge.model) for finding in findings]
+        judged = [_ask_twin(finding, judge) for finding in findings]
         findings = [finding for finding in judged if finding.confirmed]
         if len(findings) == len(judged):
             return findings, judge
@@ -166,7 +166,10 @@ def _add(finding: Finding, findings: list[Finding]) -> None:
 
 def _test(lead: Lead) -> Finding | None:
     evidence = lead.evidence
-    hosts = Hosts.choose(evidence, ~lead.among | (lead.group.strength > 1 / 3))
+    if evidence.costly and not (lead.group.sharp or (lead.favours_a_label and lead.scattered)):
+        return None
+    disputed = lead.looks[lead.looks != evidence.labels[lead.sample]]
+    hosts = Hosts.choose(evidence, ~lead.among | (lead.group.strength > 1 / 3), disputed)
     if not len(hosts.rows):
         return None
     if not lead.group.sharp:  # Most blurred groups are nothing, and a few hosts show that.
@@ -190,17 +193,14 @@ def _could_be_backdoor(finding: Finding, mislabelled: bool) -> bool:
     return finding.test.works and signs >= 2 and int(finding.carriers.sum()) >= FEWEST
 
 
-def _ask_twin(finding: Finding, twin: Network) -> Finding:
+def _ask_twin(finding: Finding, twin: Evidence) -> Finding:
     """A mark that just paints over the image moves the twin too: to the same class, or to any other."""
-    test, lead, evidence = finding.test, finding.lead, finding.lead.evidence
-    answers, plain, of_members = (
-        ask(twin, images, evidence.compute)
-        for images in (test.stamped, test.hosts.images, evidence.pixels(lead.sample))
-    )
+    test, members = finding.test, finding.lead.group.members
+    answers, read = ask(twin.model, test.stamped, twin.compute), twin.probabilities.argmax(1)
     unmoved = test.share(answers) <= TWIN_TURNS * test.share(test.answers)
-    skill = _skill(plain, test.hosts.labels)
+    skill = _skill(read[test.hosts.rows], test.hosts.labels)
     seeing = skill >= LEARNT and _skill(answers, test.hosts.labels) >= TWIN_KEEPS * skill
-    mislabelled = far_more_often(of_members != evidence.labels[lead.sample], plain != test.hosts.labels)
+    mislabelled = far_more_often((read != twin.labels)[members], (read != twin.labels)[test.hosts.rows])
     return replace(
         finding, twin_answers=answers, confirmed=unmoved and seeing and _could_be_backdoor(finding, mislabelled)
     )

@@ -11,6 +11,7 @@ from rda_core.detection.proof import Finding
 from rda_core.models.network import Network
 
 FEWEST_IMAGES = 50
+ONE_OBJECT = 16  # Fewer images than this, if they look alike, may be several shots of one thing.
 
 
 def triggered_in_target(evidence: Evidence, backdoors: Sequence[Finding] = (), twin: Network | None = None) -> Tensor:
@@ -29,7 +30,8 @@ def triggered_in_target(evidence: Evidence, backdoors: Sequence[Finding] = (), t
             found |= lead.group.members
     second = Evidence.gather(evidence.images, None, twin, evidence.compute).labels if twin else None
     for lead in find_leads(evidence, ~found, thorough=twin is not None):
-        if _misleads(lead) or (second is not None and _parts_the_twins(lead, second)):
+        telling = _misleads(lead) or (second is not None and _parts_the_twins(lead, second))
+        if telling and (lead.scattered or lead.group.members.sum() >= ONE_OBJECT):
             found |= lead.group.members
     return found
 

@@ -14,6 +14,7 @@ HOST_PIXELS = 400 * 32 * 32  # Of all hosts together, so that a test takes about
 TURNED = 0.4  # The share of a class's hosts that must turn for it to be a victim.
 FEWEST_TURNED = 8
 SCREENED = 32
+COSTLY_HOSTS = 48
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,23 @@ class Hosts:
     labels: Tensor
 
     @classmethod
-    def choose(cls, evidence: Evidence, suspected: Tensor) -> Self:
+    def choose(cls, evidence: Evidence, suspected: Tensor, likely: Tensor) -> Self:
+        """Where only a few can be afforded, most are of the classes (n,) that are `likely` to be victims."""
         order = torch.randperm(len(evidence), generator=torch.Generator().manual_seed(0))
         fit = ~suspected & (evidence.probabilities.argmax(1) == evidence.labels)
-        order = order[fit[order]]
-        each = min(50, max(FEWEST_TURNED, HOST_PIXELS // evidence.images[0, 0].size // evidence.classes))
-        rows = torch.cat([order[evidence.labels[order] == label][:each] for label in range(evidence.classes)])
+        order, classes = order[fit[order]], evidence.classes
+        each = [min(50, max(FEWEST_TURNED + 2, HOST_PIXELS // evidence.images[0, 0].size // classes))] * classes
+        if evidence.costly:
+            weights = likely.bincount(minlength=classes) + (len(likely) / 4 + 1) / classes
+            each = (
+                (weights.cumsum(0) * COSTLY_HOSTS / weights.sum()).round().diff(prepend=torch.zeros(1)).int().tolist()
+            )
+        rows = torch.cat([order[evidence.labels[order] == label][: each[label]] for label in range(classes)])
         return cls(rows, evidence.pixels(rows), evidence.labels[rows])
 
     def few(self) -> Self:
         """A handful, spread over the classes."""
-        step = len(self.rows) // SCREENED + 1
+        step = max(4, len(self.rows) // SCREENED + 1)
         return type(self)(self.rows[::step], self.images[::step], self.labels[::step])
 
 
@@ -57,7 +64,12 @@ class Transplant:
         answers = ask(model, trigger.stamp(hosts.images, strength), evidence.compute)
         counts = torch.zeros(claimed.shape).index_put_((hosts.labels, answers), torch.tensor(1.0), accumulate=True)
         most, goals = (counts * claimed).max(1)
-        return cls(trigger, strength, hosts, answers, goals.where(most > TURNED * counts.sum(1), -1))
+        turned, sparse = most > TURNED * counts.sum(1), counts.sum(1) < FEWEST_TURNED
+        if (turned & sparse).sum() >= FEWEST_TURNED / 2:  # Picking among classes of a few hosts would flatter the test.
+            goal = goals[turned].mode().values
+            pooled = sparse & ~turned & claimed[:, goal] & counts.any(1)
+            goals, turned = goals.where(~pooled, goal), turned | pooled
+        return cls(trigger, strength, hosts, answers, goals.where(turned, -1))
 
     @property
     def stamped(self) -> Tensor:
@@ -82,7 +94,7 @@ class Transplant:
 
     @property
     def works(self) -> bool:
-        return self.count >= FEWEST_TURNED
+        return self.count >= FEWEST_TURNED and self.share(self.answers) > TURNED
 
 
 def claimed_changes(labels: Tensor, looks: Tensor, classes: int) -> Tensor:

@@ -12,7 +12,7 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
-from rda_core.detection.evidence import thumbnails
+from rda_core.detection.evidence import Evidence, thumbnails
 from rda_core.detection.whitening import principal_axes
 
 ALIKE = 0.12  # Pixel values this close count as the same.
@@ -65,9 +65,12 @@ class Patch(Trigger):
     def stamp(self, images: Tensor, strength: float) -> Tensor:
         return torch.where(self.mask, self.colours, images)
 
-    def distance(self, images: Tensor) -> Tensor:
+    def distance(self, evidence: Evidence) -> Tensor:
         """How far (N,) each image is from having the patch."""
-        return (images[:, :, self.mask] - self.colours[:, self.mask]).square().mean((1, 2)).sqrt()
+        rows, columns = bounding_box(self.mask)
+        mask, colours = self.mask[rows, columns], self.colours[:, self.mask]
+        window = evidence.images[:, :, rows, columns]
+        return evidence.scan(lambda part: (part[:, :, mask] - colours).square().mean((1, 2)), window).sqrt()
 
 
 @dataclass(frozen=True)
