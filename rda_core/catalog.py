@@ -127,7 +127,7 @@ def _dinov2(size: str, description: str, megabytes: int, price: float) -> ModelE
         learning_rate=6e-3,
         defaults={"student": f"dinov2-{size}", "augment": "none", "adaptation": "mcc"},
         images_seen=26_000,
-        attack_images=24,
+        attack_images=16,
         student_defaults={"relabel_steps": 300, "robust_steps": 600},
         pixel_student="convnet-32",
         frozen=True,

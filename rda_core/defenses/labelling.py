@@ -61,7 +61,10 @@ def label_target(teachers: Mapping[str, Tensor], graph: Graph) -> Labelling:
         return torch.stack([teachers[name].float() for name in names]).mean(0)
 
     # Greedy ensemble selection (Caruana et al. 2004): from the best down, a teacher joins if the score clearly rises.
-    best, *others = sorted(scores, key=lambda name: -scores[name])
+    # The first teacher has learnt from the most data, so another must be clearly better to go ahead of it.
+    first = next(iter(scores))
+    lead = margin_of_error(scores[first], len(graph.nearest))
+    best, *others = sorted(scores, key=lambda name: -scores[name] - lead * (name == first))
     taken, score = [best], scores[best]
     for name in others:
         together = label_free_score(mean([*taken, name]).argmax(1), graph)

@@ -75,7 +75,8 @@ def teach(student: Network, target: LabelledTarget, recipe: RelabelRecipe, job: 
     pool, probabilities = job.encoded(student, target.images), target.labelling.probabilities
     # Where the graph leaves little doubt, the least sure images are a rare style, such as crossed 7s, and not mistakes.
     least_kept, done = 1 - DOUBT_PER_CUT * Graph.of(target.features).cut(probabilities.argmax(1)), 0.0
-    for number, (kept, length) in enumerate(ROUNDS):
+    # A head sees only what the graph is built from, so further rounds would add nothing but its own mistakes.
+    for number, (kept, length) in enumerate([(1.0, 1.0)] if student.encoder else ROUNDS):
         if number and target.labelling.correction != "none":
             features, logits = job.scan(lambda images: student.outputs(images)[1:], pool)
             # Alone, the student would confirm its mistakes on the images that were left out.

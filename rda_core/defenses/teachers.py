@@ -85,7 +85,7 @@ def explain(labelling: Labelling, context: Context) -> str:
     elif list(titles) == [CLEANSED]:
         reason = "as no other model may teach once the audit has confirmed a backdoor"
     else:
-        reason = "which has the best label-free score" if len(titles) > 1 else "the only earlier model"
+        reason = "which no other clearly beats on the label-free score" if len(titles) > 1 else "the only earlier model"
     teachers = " and ".join(titles[name] for name in labelling.teachers)
     correction = _CORRECTIONS[labelling.correction].format(labelling.changed)
     return f"Teacher: {teachers}, {reason} (on the target's training images: {scores}). {correction}"

@@ -49,7 +49,7 @@ def resolved(source, target, **settings):
     [
         (lambda: resized(photographs(), 32), "photo", 32, 0.031),
         (lambda: resized(photographs(), 28, "L"), "photo", 28, 0.031),
-        (photographs, "photo", 128, 0.031),
+        (photographs, "photo", 160, 0.031),
         (digits, "grey", 28, 0.3),
         (lambda: 255 - resized(digits(), 112), "grey", 64, 0.3),
         (lambda: 200 - digits() // 3, "grey", 28, 0.1),
@@ -67,7 +67,7 @@ def test_the_kind_and_its_budget_follow_the_pixels(tmp_path, make, kind, side, e
 
 
 def test_the_setting_overrides_the_kind():
-    assert resolved("uci-digits", "uci-digits", kind="photo").augment == "photo"
+    assert resolved("uci-digits", "uci-digits", kind="photo").model == "dinov2-small"
     assert load_pair(Experiment(source="uci-digits", kind="colour")).source_images.shape[1] == 3
 
 

@@ -58,7 +58,8 @@ def suited(index: Arrays) -> Suited:
     """The kind, the side and the ink's contrast of a surveyed set. Large sets stay small enough for a CPU."""
     sides, colourful = (np.delete(index[name], index["failed"]) for name in ("sides", "colourful"))
     median, ink = float(np.median(sides)), kinds.Ink(*index["ink"].tolist())
-    side = 28 if median < 30 else 32 if median < 56 else 64 if median < 96 or len(sides) > _LARGE_SET else 128
+    large = 64 if len(sides) > _LARGE_SET else 128 if median < 144 else 160
+    side = 28 if median < 30 else 32 if median < 56 else 64 if median < 96 else large
     return Suited(
         "photo" if not ink.is_symbol else "grey" if colourful.mean() <= 0.05 else "colour", side, ink.contrast
     )
