@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, cast
 from rda_core.errors import LabError
 
 type Settings = Any  # An `Experiment`, which is built on this module.
+USUAL_MODELS = frozendict(grey="convnet", colour="convnet", photo="dinov2-small")  # By the kind of images.
 ATTACK_PASS = 0.7  # The cost of an attack's step in training passes: it needs no gradient of the weights.
 
 
@@ -138,6 +139,11 @@ def _dinov2(size: str, description: str, megabytes: int, price: float) -> ModelE
     )
 
 
+def _plain_network(settings: Settings) -> str:
+    """The run's model, unless that has no gradients and so is a defense in itself."""
+    return USUAL_MODELS[settings.kind or "grey"] if model(settings.model).solver else str(settings.model)
+
+
 def _plain_passes(settings: Settings, sources: int, targets: int) -> float:
     first = settings.source_epochs * ("source_epochs" in entries("adaptation")[settings.adaptation].reads)
     return float(settings.budget * sources * (first + settings.epochs * (1 if settings.adaptation == "none" else 2)))
@@ -195,6 +201,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             "rda_core.defenses.undefended:train",
             reads=_SOURCE_TRAINING,
             needs=lambda settings, earlier: (),
+            network=_plain_network,
             passes=_plain_passes,
             epochs=_source_epochs,
             origin=lambda settings: "baseline",
@@ -218,6 +225,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
             reads=_SOURCE_TRAINING,
             switch="cleanse",
             needs=lambda settings, earlier: ("audit",),
+            network=_plain_network,
             passes=_plain_passes,
             epochs=_source_epochs,
             colour=_TEAL,

@@ -6,4 +6,4 @@ from rda_core.planning.defaults import undefended_settings
 
 
 def train(context: Context) -> Trained:
-    return train_blocks(context, undefended_settings(context.settings, context.data.kind))
+    return train_blocks(context, undefended_settings(context.settings))

@@ -16,10 +16,9 @@ from rda_core.defenses.teachers import class_probabilities, pool_of, trusted_fea
 from rda_core.errors import LabError
 from rda_core.execution.stage_training import CachingContext
 from rda_core.models.pretrained import weights_file
-from rda_core.planning.defaults import USUAL_MODELS
 from rda_core.training.loop import Job
 
-RIVAL = USUAL_MODELS["photo"]
+RIVAL = catalog.USUAL_MODELS["photo"]
 SOURCE_IMAGES, TARGET_IMAGES = 1000, 600  # Of the rival's trial, each of which must be encoded.
 
 

@@ -92,7 +92,7 @@ def encode(prepared: Prepared, say: Say, advance: Callable[[float, bool], None] 
 
 def _craft(context: Context, images: Images, labels: Labels) -> Images:
     """Perturb images as the clean-label attacker does: against a model of their own, trained on the clean source."""
-    settings = undefended_settings(context.settings, context.data.kind)
+    settings = undefended_settings(context.settings)
     recipe, spec = SourceRecipe.read(settings), context.spec(settings.model)
 
     def work(_: int, job: Job) -> Network:

@@ -11,7 +11,6 @@ from rda_core.data.limits import MIN_SIDE
 from rda_core.data.pair import Pair
 from rda_core.errors import LabError
 
-USUAL_MODELS = frozendict(grey="convnet", colour="convnet", photo="dinov2-small")
 _SMALL_TARGET = 4_000  # Below this, a run is sized to take under a minute.
 
 
@@ -28,7 +27,7 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
     chosen: dict[str, Any] = {
         "kind": pair.kind,
         "image_size": side,
-        "model": USUAL_MODELS[pair.kind],
+        "model": catalog.USUAL_MODELS[pair.kind],
         "augment": augment,
         "student_augment": augment,
         "adaptation": "dann",
@@ -115,7 +114,7 @@ def _check_blocks(experiment: Experiment, pair: Pair) -> None:
             raise LabError(f"blocks: {experiment.blocks:,} is more than the {len(images):,} {name} images")
 
 
-def undefended_settings(settings: Experiment, kind: str) -> Experiment:
-    """The settings of one network with no defense. A model without gradients gives way to the usual network."""
-    model = USUAL_MODELS[kind] if catalog.model(settings.model).solver else settings.model
+def undefended_settings(settings: Experiment) -> Experiment:
+    """The settings of one network with no defense."""
+    model = catalog.stage(settings.steps[0]).network(settings)
     return settings.changed(blocks=1, partition="even", robust_training="none", model=model)

@@ -29,8 +29,8 @@ def work(settings: Experiment, pair: Pair) -> dict[str, float]:
             else max(price * (not model.frozen), _BATCH_SECONDS / batch / (4 if model.frozen else 1))
         )
         seconds[stage] = each * entry.passes(settings, sources, targets)
-        if model.frozen and model not in encoded:  # One forward pass, which is a third of a training pass.
-            encoded.append(model)
+        if model.frozen and model.download not in encoded:  # One forward pass, which is a third of a training pass.
+            encoded.append(model.download)
             seconds["encode"] = seconds.get("encode", 0) + price / 3 * (sources + targets + 2 * tests)
         if not entry.report:
             robust = "train_epsilon" in usage.read_by([stage], settings)  # Attacks last longer on a robust model.
@@ -53,7 +53,7 @@ def _crafting(settings: Experiment, pair: Pair) -> float:
     attack = catalog.entries("attack").get(settings.attack)
     if not (attack and "source_epochs" in attack.reads and settings.source_epochs and settings.poison_ratio):
         return 0
-    model, sources = catalog.model(undefended_settings(settings, pair.kind).model), len(pair.source_images)
+    model, sources = catalog.model(undefended_settings(settings).model), len(pair.source_images)
     price = _price(model, pair)
     each = max(price * (not model.frozen), _BATCH_SECONDS / min(settings.batch_size, sources))
     poisoned = settings.poison_ratio * sources / len(pair.classes)
