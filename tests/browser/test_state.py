@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -129,12 +128,6 @@ def test_one_press_of_back_undoes_one_step(url, page, stored):
     page.go_back()
     expect(page.get_by_role("button", name="New run from these settings")).to_be_visible()
     expect(page.get_by_role("switch", name="Relabel (ours)")).not_to_be_checked()
-
-
-def test_a_link_to_the_inspector_names_its_run(url, page, stored):
-    page.goto(f"{url}/votes?run={stored.run_id}&image=7")
-    link = page.get_by_role("link", name="Open it in the Inspector").get_attribute("href")
-    assert parse_qs(urlsplit(link).query) == {"run": [stored.run_id], "image": ["7"]}
 
 
 def test_a_tap_opens_the_cell_under_the_finger_with_all_its_seeds(url, visitor):

@@ -134,6 +134,11 @@ def test_a_selection_that_is_hidden_fades_no_point(stored):
     assert not any("selectedpoints" in trace for trace in json.loads(app.get("plotly_chart")[0].proto.spec)["data"])
 
 
+def test_a_link_to_the_inspector_names_its_run(stored):
+    [link] = visit("votes", run=stored.run_id, image="7").get("page_link")
+    assert link.proto.query_string == f"run={stored.run_id}&image=7"
+
+
 def test_a_question_outlasts_a_change_of_preset(home):
     app = press(visit("what_if", view="new"), "Does CURDA's margin matter?")
     app.selectbox(key="preset-menu").set_value("toy").run()

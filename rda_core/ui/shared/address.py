@@ -15,7 +15,8 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from rda_core.ui.shared import assets
 
 _FOLLOWING = ("run", "projector")  # These go with the person from page to page.
-_ECHO_SECONDS = 5.0  # For this long, a request that was on its way may still carry an address that has been replaced.
+_REMEMBERED = 50  # Replaced views. A request that left before the browser heard of a change still carries one.
+_MENU_SECONDS = 5.0  # An empty address is an echo only for this long; later it is a click on the page's own name.
 
 type View = dict[str, str]
 
@@ -39,7 +40,8 @@ def begin() -> None:
     """Take the view from the browser's address, unless that is only a late echo of an earlier view."""
     state, arriving, context = _state(), st.query_params.to_dict(), get_script_run_ctx()
     assert context is not None
-    state.replaced = [(when, old) for when, old in state.replaced if time.monotonic() - when < _ECHO_SECONDS]
+    recent = time.monotonic() - _MENU_SECONDS
+    state.replaced = [(when, old) for when, old in state.replaced[-_REMEMBERED:] if old or when > recent]
     if state.page != context.page_script_hash:
         state.last_visits[state.page] = state.view
         state.page, state.memory, state.replaced = context.page_script_hash, {}, []
