@@ -3,6 +3,8 @@
 lazy from rda_core.config import Experiment
 lazy from rda_core.errors import LabError
 lazy from rda_core.execution.runner import run
+lazy from rda_core.inference.evaluating import evaluate
+lazy from rda_core.inference.notebook import compare
 lazy from rda_core.result import Result, open_run
 
-__all__ = ["Experiment", "LabError", "Result", "open_run", "run"]
+__all__ = ["Experiment", "LabError", "Result", "compare", "evaluate", "open_run", "run"]

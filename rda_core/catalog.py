@@ -36,6 +36,7 @@ class Entry:
         reads: The settings that matter only while it is in use. The form hides those that no active entry reads.
         settings: For a plugin, the settings that it adds.
         plugin: Whether a user registered it.
+        code: For a plugin that was registered as the class or function itself: that.
     """
 
     title: str
@@ -44,6 +45,7 @@ class Entry:
     reads: tuple[str, ...] = ()
     settings: Mapping[str, Setting] = field(default_factory=dict)
     plugin: bool = False
+    code: Any = None
 
 
 @dataclass(frozen=True)
@@ -561,20 +563,20 @@ _PLUGIN_KINDS = frozendict(
 )
 
 
-def register(kind: str, name: str, description: str, path: str, **details: Any) -> None:
-    """Add a user's own entry. Called by the modules that `RDA_PLUGINS` names.
+def register(kind: str, name: str, description: str, path: str | Callable[..., Any], **details: Any) -> None:
+    """Add a user's own entry. Registering a plugin's name again replaces it.
 
     Args:
         kind: "attack", "adaptation", "model", "stage", "detector" or "metric".
         name: What settings and flags call it. A stage runs last, and gets a switch of this name.
         description: One line for the form and the help.
-        path: Its code, as "module:attribute".
+        path: Its class or function, or "module:attribute" to import that only when it is used.
         details: Any other field of the kind's entry, such as `title` or `settings`.
     """
     if kind not in _PLUGIN_KINDS:
         raise LabError(f"a plugin's kind is one of {', '.join(_PLUGIN_KINDS)}, not {kind!r}")
-    if name in _TABLES[kind]:
-        raise LabError(f"the {kind} name {name!r} is taken")
+    if name in _TABLES[kind] and not _TABLES[kind][name].plugin:
+        raise LabError(f"the {kind} name {name!r} belongs to a built-in one")
     own = {key: Setting(*value) for key, value in details.pop("settings", {}).items()}
     usual: dict[str, Any] = {"title": name, "reads": tuple(own)}
     if kind == "stage":
@@ -582,13 +584,24 @@ def register(kind: str, name: str, description: str, path: str, **details: Any) 
         own = {usual["switch"]: Setting(False, description), **own}
     if kind == "adaptation":  # Only its code can tell whether it trains on the source first.
         usual["reads"] += ("source_epochs",)
+    if own and kind == "metric":
+        raise LabError("a metric has no settings; register one metric for each value")
+    if taken := own.keys() & import_module("rda_core.config").Experiment.model_fields.keys():
+        raise LabError(f"{name}: the setting name {min(taken)!r} belongs to a built-in one")
+    if not isinstance(path, str):
+        usual["code"], path = path, f"{path.__module__}:{path.__qualname__}"
     made = _PLUGIN_KINDS[kind](description=description, path=path, settings=own, plugin=True, **usual | details)
     _TABLES[kind][name] = made
 
 
+def plugin_modules() -> list[str]:
+    """The modules that `RDA_PLUGINS` names."""
+    return os.environ.get("RDA_PLUGINS", "").replace(",", " ").split()
+
+
 @cache
 def _import_plugins() -> None:
-    for module in os.environ.get("RDA_PLUGINS", "").replace(",", " ").split():
+    for module in plugin_modules():
         try:
             import_module(module)
         except ImportError as error:
@@ -637,4 +650,10 @@ def load(kind: str, name: str) -> Any:
     """Import the code of one choice."""
     if name not in entries(kind):
         raise LabError(f"the {kind} {name!r} comes from a plugin: name its module in RDA_PLUGINS")
-    return pkgutil.resolve_name(entries(kind)[name].path)
+    entry = entries(kind)[name]
+    return entry.code or pkgutil.resolve_name(entry.path)
+
+
+def own_settings(entry: Entry, settings: Settings) -> dict[str, Any]:
+    """The values of the settings that a plugin's entry adds."""
+    return {name: getattr(settings, name) for name in entry.settings}

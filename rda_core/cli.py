@@ -25,6 +25,7 @@ COMMANDS = frozendict(
         "report": "Write a run or a sweep as one HTML file.",
         "data": "Show what is read from a source and a target.",
         "predict": "Label a folder of images with a run's model.",
+        "evaluate": "Score an exported program on an experiment's target, trigger and attacks.",
         "export": "Write a run's model as a file that plain PyTorch loads.",
     }
 )

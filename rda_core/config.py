@@ -21,7 +21,7 @@ lazy from PIL import Image
 
 from rda_core import catalog
 from rda_core.errors import LabError
-lazy from rda_core.data import trigger_image
+lazy from rda_core.data import from_python, trigger_image
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_BLOCKS = 10_000
@@ -275,6 +275,8 @@ class Experiment(BaseModel):
             return trigger_image.embed(value if isinstance(value, Path | Image.Image) else str(value))
         if isinstance(value, Path):
             return str(value)
+        if info.field_name in ("source", "target") and not isinstance(value, str) and hasattr(value, "__getitem__"):
+            return from_python.keep(info.field_name, value)
         if info.field_name in ("victim_classes", "detectors") and isinstance(value, list | tuple):
             return ",".join(map(str, value))
         if info.field_name == "noise_matrix" and isinstance(value, list | tuple):
@@ -449,5 +451,5 @@ def _one_line(error: ValidationError, name: str = "") -> str:
     problem = error.errors()[0]
     name = str(problem["loc"][0]) if problem["loc"] else name
     if problem["type"] == "value_error":
-        return f"{name}: {problem['ctx']['error']}".removeprefix(": ")
+        return f"{name}: {str(problem['ctx']['error']).removeprefix(f'{name}: ')}".removeprefix(": ")
     return f"{name}: {problem['msg'].removeprefix('Input ').removeprefix('String ')}, not {problem['input']!r:.80}"

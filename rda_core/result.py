@@ -3,6 +3,8 @@
 import numpy as np
 import torch
 from torch import Tensor
+lazy from pandas import DataFrame
+lazy from plotly.graph_objects import Figure
 
 from rda_core import catalog
 from rda_core.attacks.poison import poisoning
@@ -12,6 +14,7 @@ from rda_core.models.weights import ModelSpec
 from rda_core.planning import premises
 from rda_core.store.files import Arrays
 from rda_core.store.run import StoredRun
+lazy from rda_core.inference import notebook
 
 
 class Result(StoredRun):
@@ -21,7 +24,10 @@ class Result(StoredRun):
         assert setup is not None
         paths, score = self.weights(stage), self.scores[stage]
         stacked = score.members if len(paths) == 1 and catalog.model(score.model).frozen else 1
-        spec = ModelSpec(score.model, setup.shape, len(setup.classes), "cpu", str(self.settings.precision), stacked)
+        options = catalog.own_settings(catalog.model(score.model), self.settings)
+        spec = ModelSpec(
+            score.model, setup.shape, len(setup.classes), "cpu", str(self.settings.precision), stacked, options
+        )
         model = spec.load(paths) if paths else None
         if model is None or len(model.scores_and_votes(torch.zeros(1, *setup.shape))[1]) != score.members:
             raise self._damaged(f"weights/{stage}")
@@ -51,6 +57,22 @@ class Result(StoredRun):
         if "radius" not in arrays:
             raise LabError(f"this run has no certificate: {premises.why_not(self)}")
         return torch.from_numpy(arrays["radius"].astype(np.int64))
+
+    def to_frame(self) -> DataFrame:
+        """A row for each stage, and a column for each metric."""
+        return notebook.compare(self).droplevel("result")
+
+    def figure(self, name: str = "stages", stage: str | None = None) -> Figure:
+        """One of the dashboard's Plotly figures.
+
+        Args:
+            name: "stages", "curves", "epsilon", "features", "votes" or "certificate".
+            stage: For the last three, whose model to show; by default the last that has such a figure.
+        """
+        return notebook.figure(self, name, stage)
+
+    def _repr_html_(self) -> str:
+        return notebook.run_html(self)
 
     def _of_blocks(self, stage: str | None) -> Arrays:
         stage = stage or [name for name in self.config.stages if catalog.stage(name).votes][-1]

@@ -1,8 +1,9 @@
 """The contract of an adaptation method. On its own it is the source-only method."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -24,6 +25,7 @@ class Task:
     classes: int
     batch_size: int
     reversal: str = "progress"
+    settings: Mapping[str, Any] = frozendict()  # A plugin's own, by name.
     discriminator_width: int = 500  # The papers'. A small head on a frozen encoder gets as many as it has features.
 
 

@@ -15,6 +15,7 @@ from rda_core.store.run import StoredRun, all_runs, holding
 lazy from rda_core.analysis import audit
 lazy from rda_core.commands import progress, results, sweep
 lazy from rda_core.commands.audit import write_cleaned
+lazy from rda_core.commands.verify import verify as verify_all
 lazy from rda_core.data.cleaned import check_apart
 lazy from rda_core.execution.runner import execute
 lazy from rda_core.inference import data_export
@@ -124,9 +125,7 @@ def settings(
     id: str, /, *, form: Annotated[Literal["toml", "command", "python"], Parameter(name="--as")] = "toml"
 ) -> None:
     """Print what reproduces a run: a TOML file, a command line or Python."""
-
-    config = lookup(id).config
-    console.print_utf8({"toml": reproduce.toml, "command": reproduce.command, "python": reproduce.python}[form](config))
+    console.print_utf8(reproduce.of_run(lookup(id))[form])
 
 
 @runs.command(name="audit", sort_key=4)
@@ -210,6 +209,30 @@ def delete(id: str, /, *more: str, yes: Annotated[Switch, Parameter(alias="-y")]
     err.print(f"Deleted {text.count(count, 'run')}. `rda runs clean` also frees the cached stages.")
 
 
+@runs.command(sort_key=8)
+def verify(what: str, /, *more: str) -> None:
+    """Score runs again from their weights, and report each figure that differs.
+
+    Parameters
+    ----------
+    what
+        A run, a sweep, an archive or a folder of archives. Archives are not imported.
+    """
+    subjects: list[StoredRun | Path] = []
+    for each in (what, *more):
+        if (path := Path(each)).is_dir():
+            subjects += sorted(path.rglob("*.zip"))
+        elif path.is_file():
+            subjects.append(path)
+        elif isinstance(found := run_or_sweep(each), sweeps.Sweep):
+            subjects += [run for cell in found.cells if (run := cell.run)]
+        else:
+            subjects.append(found)
+    if not subjects:
+        raise LabError(f"{what} holds no run and no .zip archive")
+    verify_all(subjects)
+
+
 @runs.command(name="archive", sort_key=8)
 def pack(id: str, /, *, output: Output = None) -> None:
     """Write a finished run as one zip file, by default ID.zip."""
@@ -221,7 +244,7 @@ def pack(id: str, /, *, output: Output = None) -> None:
 
 @runs.command(name="import", sort_key=9)
 def unpack(file: Path, /, *, json: Switch = False) -> None:
-    """Add the run in an archive to this machine's runs, and print its id."""
+    """Add the run in an archive to this machine's runs, and print its id: a new one if another run here has the old."""
     console.print_id(archive.unpack(file), json=json)
 
 

@@ -56,7 +56,12 @@ else:
     Flags = Annotated[_flags() | None, Parameter(name="*")]
 
 
+def given(flags: Flags) -> dict[str, Any]:
+    """The settings that were typed as flags."""
+    return {name: value for name, value in asdict(flags).items() if value is not None} if flags else {}
+
+
 def experiment(file: Path | None, preset: str | None, flags: Flags) -> Experiment:
     """A file overrides the preset, and flags override both."""
-    given = {name: value for name, value in asdict(flags).items() if value is not None} if flags else {}
-    return Experiment.from_file(file, preset, **given) if file else Experiment.preset(preset or "demo", **given)
+    typed = given(flags)
+    return Experiment.from_file(file, preset, **typed) if file else Experiment.preset(preset or "demo", **typed)

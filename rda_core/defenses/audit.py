@@ -58,12 +58,12 @@ def audit(context: Context) -> Audited:
 
     def baseline(name: str) -> NDArray[np.float32]:
         entry, detector = catalog.entries("detector")[name], catalog.load("detector", name)
-        own = {setting: getattr(context.settings, setting) for setting in entry.settings}
+        own = catalog.own_settings(entry, context.settings)
 
         def score() -> Arrays:
             return {"scores": torch.as_tensor(detector(read_source(), **own)).float().numpy(force=True)}
 
-        return context.remember(score, suspect.key, name, own, code_hash.of(detector.__module__))["scores"]
+        return context.remember(score, suspect.key, name, own, code_hash.of_entry(entry))["scores"]
 
     found = context.remember(investigate, suspect.key)
     return Audited(found, {name: baseline(name) for name in context.settings.baselines}, not computed)

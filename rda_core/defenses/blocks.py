@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -51,6 +51,7 @@ class AdaptRecipe(BlockRecipe):
     stream = "AdaptRecipe"
     adaptation: str
     reversal: str
+    method_settings: dict[str, Any]  # A plugin's own.
     robust: TargetTerms | None
 
     @classmethod
@@ -71,7 +72,14 @@ class AdaptRecipe(BlockRecipe):
             decay_epochs=settings.decay_epochs * settings.budget,
             momentum=0.5 if (settings.adaptation, settings.optimizer) == ("adda", "adam") else 0.9,
         )
-        return cls.of(settings, epochs=settings.epochs * settings.budget, optimization=optimization, robust=robust)
+        own = catalog.own_settings(catalog.entries("adaptation")[str(settings.adaptation)], settings)
+        return cls.of(
+            settings,
+            method_settings=own,
+            epochs=settings.epochs * settings.budget,
+            optimization=optimization,
+            robust=robust,
+        )
 
     @property
     def method(self) -> type[Adaptation]:
@@ -155,7 +163,18 @@ def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecip
 def _build(network: Network, source: Samples, target: Samples, recipe: AdaptRecipe, job: Job) -> Adaptation:
     with evaluating(network):
         hidden, features, classes = (layer.shape[1] for layer in job.scan(network.outputs, source.take(slice(1))))
-    task = Task(network, source, target, job, hidden, features, classes, recipe.batch_size, recipe.reversal)
+    task = Task(
+        network,
+        source,
+        target,
+        job,
+        hidden,
+        features,
+        classes,
+        recipe.batch_size,
+        recipe.reversal,
+        recipe.method_settings,
+    )
     if network.encoder:
         task = replace(task, discriminator_width=features)
     with seeded(derive(job.seed, "method")):

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from rda_core import catalog
 from rda_core.config import Experiment
 from rda_core.data.pair import Images, Labels
 from rda_core.defenses import partition
@@ -143,8 +144,15 @@ class Context(ABC):
 
     def spec(self, model: str | None, stacked: int = 1) -> ModelSpec:
         """A network of the catalog, sized for this run. Its `fresh(seed)` makes one."""
+        options = catalog.own_settings(catalog.model(model), self.settings)
         return ModelSpec(
-            str(model), self.data.shape, self.data.classes, self.compute.device, self.compute.precision, stacked
+            str(model),
+            self.data.shape,
+            self.data.classes,
+            self.compute.device,
+            self.compute.precision,
+            stacked,
+            options,
         )
 
     @abstractmethod

@@ -48,12 +48,16 @@ def prepare(settings: Experiment, pair: Pair, compute: Compute, cache: DiskCache
     def craft(images: Images, labels: Labels) -> Images:
         return _craft(context_on(pair.source_images, pair.source_labels, pair.target_images), images, labels)
 
-    attack_class = poisoning.attack_class(settings, pair.classes)
-    triggered = None if attack_class is None else poisoning.apply_trigger(settings, pair.test_images)
     poisoned = poisoning.poison(settings, pair, craft)
     context = context_on(poisoned.source_images, poisoned.source_labels, poisoned.target_images)
-    test = TestSet(pair.test_images, pair.test_labels, triggered, attack_class, poisoning.goals(settings, pair.classes))
-    return Prepared(context, pair, poisoned, test)
+    return Prepared(context, pair, poisoned, test_set(settings, pair))
+
+
+def test_set(settings: Experiment, pair: Pair) -> TestSet:
+    """The held-out target images, untouched and with the attack's trigger."""
+    attack_class = poisoning.attack_class(settings, pair.classes)
+    triggered = None if attack_class is None else poisoning.apply_trigger(settings, pair.test_images)
+    return TestSet(pair.test_images, pair.test_labels, triggered, attack_class, poisoning.goals(settings, pair.classes))
 
 
 def encode(prepared: Prepared, say: Say, advance: Callable[[float, bool], None] = lambda share, cached: None) -> None:

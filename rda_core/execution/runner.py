@@ -1,6 +1,7 @@
 """Train one run and record how it ended. The command line, the worker and the cluster all come through here."""
 
 import errno
+import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from rda_core.store import home
 from rda_core.store.records import Outcome, Progress
 from rda_core.store.run import StoredRun, create, holding, new_id
 lazy from rda_core import pipeline
+lazy from rda_core.execution.notebook_progress import progress_bar
 lazy from rda_core.result import Result
 
 type Watch = Callable[[Progress], None]
@@ -23,7 +25,12 @@ _NO_MEMORY = ("out of memory", "can't allocate memory", "cannot allocate memory"
 
 
 def run(experiment: Experiment, *, name: str = "", watch: Watch | None = None) -> Result:
-    """Train in this process and store the run. `watch` is called with each report of progress."""
+    """Train in this process and store the run. `watch` is called with each report of progress.
+
+    In a notebook, progress is shown as a bar unless `watch` is given.
+    """
+    in_notebook = "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+    watch = watch or (progress_bar() if in_notebook else None)
 
     return Result(train(experiment, name=name, watch=watch).run_id)
 

@@ -52,8 +52,8 @@ class StageScorer:
         questions = cache.fingerprint(test.images, test.labels, test.triggered, test.goals, *self.points.values())
         asked = (settings.model_dump(include=scoring.READS), test.attack_class, full, certified, questions)
         models = [model and model.key for model in (trained, trained.source_only, trained.anchors)]
-        metrics = {name: entry.path for name, entry in catalog.entries("metric").items()}
-        code = code_hash.of(__name__, *(path.partition(":")[0] for path in metrics.values()))
+        metrics = {name: code_hash.of_entry(entry) for name, entry in catalog.entries("metric").items()}
+        code = code_hash.of(__name__)
         folder = cache.entry(cache.key("score", models, asked, metrics, self.rate.key, code))
         cached = (folder / "score.json").exists()
         if not cached:

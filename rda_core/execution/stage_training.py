@@ -48,10 +48,10 @@ class CachingContext(Context):
     ) -> Trained:
         methods = [catalog.model(spec.model), catalog.entries("adaptation")[getattr(recipe, "adaptation", "none")]]
         plugins = [entry for entry in (*methods, catalog.stage(self.stage)) if entry.plugin]
-        own_settings = {name: getattr(self.settings, name) for entry in plugins for name in entry.settings}
+        own_settings = [catalog.own_settings(entry, self.settings) for entry in plugins]
         inputs = (recipe.stream, recipe.model_dump(), own_settings, spec.fingerprint(), [each.key for each in after])
-        modules = (work.__module__, *(entry.path.partition(":")[0] for entry in methods))
-        name = self._key(modules, inputs, self.probe and self.probe.key)
+        code = [code_hash.of_entry(entry) for entry in (*methods, *plugins)]
+        name = self._key([work.__module__], code, inputs, self.probe and self.probe.key)
         robust = bool(getattr(recipe, "robust", None) or hasattr(recipe, "train_epsilon"))
         share, points = (span[1] - span[0]) / members, points if self.probe else 0
 
@@ -128,7 +128,13 @@ class CachingContext(Context):
         )
 
     def remember(self, make: Callable[[], files.Arrays], *inputs: object) -> files.Arrays:
-        name = self._key((make.__module__,), make.__qualname__, inputs)
+        stage = catalog.stage(self.stage)
+        name = self._key(
+            (make.__module__,),
+            make.__qualname__,
+            inputs,
+            bool(stage.path and stage.plugin) and code_hash.of_entry(stage),
+        )
         if (found := self.cache.find(name, "arrays.npz")) is None:
             found = self.cache.keep(name, "arrays.npz", _pack(make()))
         return _unpack(found)

@@ -1,6 +1,6 @@
 """Making, saving and loading models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ class ModelSpec:
     device: str = "cpu"
     precision: str = "float32"
     stacked: int = 1
+    options: Mapping[str, Any] = frozendict()  # A plugin's own settings, which its function takes by name.
 
     def fresh(self, seed: int) -> Network:
         """An untrained network, with its pretrained layers if it has any."""
@@ -70,7 +71,7 @@ class ModelSpec:
 
     def _build(self) -> Network:
         make = catalog.load("model", self.model)
-        members: list[Network] = [make(self.shape, self.classes) for _ in range(self.stacked)]
+        members: list[Network] = [make(self.shape, self.classes, **self.options) for _ in range(self.stacked)]
         if encoder := members[0].encoder:
             encoder.precision = self.precision
         return HeadStack(members) if self.stacked > 1 else members[0]

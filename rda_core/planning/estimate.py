@@ -25,7 +25,7 @@ def work(settings: Experiment, pair: Pair) -> dict[str, float]:
         batch = min(settings.batch_size, max(2, sources / members))
         each = (
             price
-            if model.solver
+            if model.solver and not model.frozen
             else max(price * (not model.frozen), _BATCH_SECONDS / batch / (4 if model.frozen else 1))
         )
         seconds[stage] = each * entry.passes(settings, sources, targets)

@@ -9,6 +9,7 @@ from typing import Any
 import tomli_w
 
 from rda_core.config import Experiment, presets
+from rda_core.store.run import StoredRun
 
 _POWERSHELL_QUOTES = "'‘’‚‛"
 
@@ -65,6 +66,38 @@ def python(experiment: Experiment) -> str:
         "result = run(experiment)\n"
         "print(result.metrics)\n"
     )
+
+
+def of_run(run: StoredRun, *, powershell: bool = sys.platform == "win32") -> dict[str, str]:
+    """A run as "toml", "command" and "python": its settings as they were used, under its versions and its plugins."""
+    settings, request = run.settings, run.request
+    plugins = [name for name in request.plugins if re.fullmatch(r"[\w.]+", name)]  # A stranger's run may hold anything.
+    versions = " ".join(", ".join(f"{name} {number}" for name, number in request.versions.items()).split())
+    return headed(
+        f"Run {run.run_id}, with {versions}",
+        plugins,
+        toml(settings),
+        command(settings, powershell=powershell),
+        python(settings),
+        powershell=powershell,
+    )
+
+
+def headed(
+    remark: str, plugins: Sequence[str], as_toml: str, as_command: str, as_python: str, *, powershell: bool
+) -> dict[str, str]:
+    """The three forms under a remark, each with what loads the plugins."""
+    if names := ",".join(plugins):
+        as_toml = f"# Needs RDA_PLUGINS={names}\n{as_toml}"
+        as_command = (
+            f"$env:RDA_PLUGINS = '{names}'; {as_command}" if powershell else f"RDA_PLUGINS={names} {as_command}"
+        )
+        as_python = "".join(f"import {name}\n" for name in plugins) + as_python
+    return {
+        "toml": f"# {remark}\n{as_toml}",
+        "command": f"{as_command}  # {remark}",
+        "python": f"# {remark}\n{as_python}",
+    }
 
 
 def _text(value: Any) -> str:

@@ -249,3 +249,9 @@ def _legend(kinds: Sequence[str], colours: Sequence[tuple[str, str]], colouring:
         | {"marker": {"symbol": symbol, "color": colour, "size": 10}}
         for name, symbol, colour in entries
     ]
+
+
+def usual(run: StoredRun, shown: Sequence[str], method: str) -> go.Figure:
+    """Some stages' maps as a report or a notebook shows them: without the adversarial points, and poison stands out."""
+    colouring = "Poison" if arrays.setup(run).poison_count else "Class"
+    return maps([Panel.of(run, stage, method) for stage in shown], method, colouring, shown_kinds=POINT_KINDS[:-1])

@@ -141,10 +141,9 @@ def _audit(report: Report, run: StoredRun, found: Audit) -> None:
 
 def _reproduction(report: Report, run: StoredRun) -> None:
     report.section("How to reproduce it")
-    report.code("Command line", reproduce.command(run.config))
-    report.code("Python", reproduce.python(run.config))
-    report.code("Every setting, as TOML", reproduce.toml(run.config))
-    report.code("Versions", ", ".join(f"{name} {number}" for name, number in run.request.versions.items()))
+    forms = reproduce.of_run(run)
+    for title, form in (("Command line", "command"), ("Python", "python"), ("Every setting, as TOML", "toml")):
+        report.code(title, forms[form])
 
 
 def _images(report: Report, run: StoredRun) -> None:
@@ -156,9 +155,7 @@ def _images(report: Report, run: StoredRun) -> None:
     if mapped := projections.stages(run):
         ends = list(dict.fromkeys([mapped[0], mapped[-1]]))
         method = "pca" if any(projections.stored(run, stage, "tsne") is None for stage in ends) else "tsne"
-        panels = [features.Panel.of(run, stage, method) for stage in ends]
-        colouring = "Poison" if arrays.setup(run).poison_count else "Class"
-        report.chart(features.maps(panels, method, colouring, shown_kinds=POINT_KINDS[:-1]), wide=True)
+        report.chart(features.usual(run, ends, method), wide=True)
 
 
 def _votes(report: Report, run: StoredRun) -> None:

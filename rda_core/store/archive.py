@@ -4,6 +4,7 @@ An archive holds only JSON, arrays and safetensors. Importing it runs nothing an
 its settings is only ever looked up among the methods that this machine's user has loaded already.
 """
 
+import filecmp
 import re
 import shutil
 import zlib
@@ -15,7 +16,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.store import files, home
-from rda_core.store.run import RUN_ID, StoredRun, holding, new_id
+from rda_core.store.run import RUN_ID, StoredRun, all_runs, holding, new_id
 
 MAX_BYTES = 20 * 10**9
 MAX_FILES = 50_000
@@ -46,8 +47,7 @@ def unpack(source: Path | IO[bytes]) -> StoredRun:
     scratch = home.folder("runs") / f".{scratch_id}"
     with holding(scratch_id):  # Keeps a clean-up away from the scratch folder.
         try:
-            run_id = extract(source, scratch)
-            return _admit(scratch, run_id)
+            return _admit(opened(source, scratch))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
@@ -105,10 +105,10 @@ def _check_settings(settings: dict[str, Any]) -> None:
         raise LabError(f"the archive's settings are damaged ({changed[0]})")
 
 
-def _admit(scratch: Path, run_id: str) -> StoredRun:
-    """Check the unpacked run while it is still out of sight, then give it its place."""
-    run = StoredRun.at(scratch, run_id)
-    request = run.request.model_copy(update={"owner": "", "sweep": ""})
+def opened(source: Path | IO[bytes], folder: Path) -> StoredRun:
+    """Unpack an archive into a folder and check it, without adding it to this machine's runs."""
+    run = StoredRun.at(folder, extract(source, folder))
+    request = run.request
     outcome, setup, stages = run.outcome, run.setup, list(run.scores)
     if not (outcome and outcome.status == "done" and setup and stages and run.has("test")):
         raise LabError("the archive does not hold a whole finished run")
@@ -116,11 +116,29 @@ def _admit(scratch: Path, run_id: str) -> StoredRun:
     _check_settings(setup.settings)
     if not all(RUN_ID.fullmatch(stage) and run.has(f"stage-{stage}") for stage in stages):
         raise LabError("the archive lacks the results of one of its stages")
-    files.write_json(scratch / "run.json", request.model_dump())
+    return run
+
+
+def _admit(run: StoredRun) -> StoredRun:
+    """Give an unpacked run its place. If another run has its id, it gets a new one."""
+    scratch, run_id = run.folder, run.run_id
+    files.write_json(scratch / "run.json", run.request.model_copy(update={"owner": "", "sweep": ""}).model_dump())
     if scratch.with_name(run_id).exists():
-        known = StoredRun(run_id)
-        if known.status == "done" and known.request.created == request.created:
-            return known
+        if same := next((known for known in all_runs() if _same(known, run)), None):
+            return same
         run_id = new_id()
     scratch.rename(scratch.with_name(run_id))
     return StoredRun(run_id)
+
+
+def _same(known: StoredRun, new: StoredRun) -> bool:
+    """Whether a stored run has every file of the new one, byte for byte, and the same settings."""
+    if known.status != "done" or (known.request.created, known.request.config) != (
+        new.request.created,
+        new.request.config,
+    ):
+        return False
+    names = [
+        path.relative_to(new.folder) for path in new.folder.rglob("*.*") if path.is_file() and path.name != "run.json"
+    ]
+    return len(filecmp.cmpfiles(known.folder, new.folder, names, shallow=False)[0]) == len(names)

@@ -2,11 +2,17 @@
 
 import ast
 import hashlib
+import pickle
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from rda_core import catalog
 
 _ROOT = Path(__file__).parents[2]
 # What these hold reaches a cache key as values, so rewording them changes nothing.
@@ -20,6 +26,61 @@ def of(*modules: str) -> str:
     A process keeps the code that it loaded, so it also keeps the hash.
     """
     return hashlib.sha256("".join(_read(path)[0] for _, path in sorted(sources(*modules).items())).encode()).hexdigest()
+
+
+def of_entry(entry: catalog.Entry) -> str:
+    """Hash an entry's code. One that was registered as an object may come from a notebook's cell, and have no file."""
+    module = entry.path.partition(":")[0]
+    if entry.code is None:
+        return of(module)
+    parts: list[object] = []
+    _describe(entry.code, module, parts, set())
+    return hashlib.sha256(repr([of(module) if module in sys.modules else "", parts]).encode()).hexdigest()
+
+
+def _describe(value: Any, module: str, parts: list[object], seen: set[int]) -> None:
+    """Add what decides a value's behaviour to `parts`, following the functions and classes of one module."""
+    inner: list[Any] = []
+    if isinstance(value, FunctionType | type):
+        parts.append((value.__module__, value.__qualname__))
+        if value.__module__ == module and id(value) not in seen:
+            seen.add(id(value))
+            inner = _members(value)
+    elif isinstance(value, CodeType):
+        parts.append((value.co_code, value.co_names))
+        inner = list(value.co_consts)
+    elif isinstance(value, property | staticmethod | classmethod):
+        inner = [value.fget if isinstance(value, property) else value.__func__]
+    elif isinstance(value, list | tuple | dict):
+        inner = list(value.items() if isinstance(value, dict) else value)
+    elif hasattr(value, "state_dict"):
+        inner = [type(value), value.state_dict()]
+    elif hasattr(value, "tolist"):  # An array or a tensor.
+        parts.append(value.tolist())
+    elif isinstance(value, set | frozenset):
+        parts.append(sorted(map(repr, value)))
+    elif not isinstance(value, ModuleType):
+        with suppress(pickle.PicklingError, TypeError, AttributeError):
+            parts.append(pickle.dumps(value))
+    for each in inner:
+        _describe(each, module, parts, seen)
+
+
+def _members(value: FunctionType | type) -> list[Any]:
+    if isinstance(value, type):
+        own = ((name, each) for name, each in vars(value).items() if callable(each) or not name.startswith("__"))
+        return [*value.__bases__, *own]
+    codes = [value.__code__]
+    for code in codes:
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+    used = [value.__globals__[name] for code in codes for name in code.co_names if name in value.__globals__]
+    return [
+        value.__code__,
+        value.__defaults__,
+        value.__kwdefaults__,
+        *(cell.cell_contents for cell in value.__closure__ or ()),
+        *used,
+    ]
 
 
 def of_file(path: Path) -> str:

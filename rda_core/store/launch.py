@@ -7,6 +7,7 @@ import sys
 import threading
 from pathlib import Path
 
+from rda_core import catalog
 from rda_core.store import files, home
 from rda_core.store.run import is_held
 
@@ -34,8 +35,7 @@ def detached(module: str, *arguments: str) -> None:
 def _signature() -> str:
     """What a worker started now would be like. One that is kept warm must not outlive an upgrade or a plugin's edit."""
     code = sorted(Path(__file__).parents[1].rglob("*.py"))
-    plugins = os.environ.get("RDA_PLUGINS", "").replace(",", " ").split()
-    for name in plugins:
+    for name in catalog.plugin_modules():
         if file := getattr(sys.modules.get(name), "__file__", None):
             code += sorted(Path(file).parent.glob("*.py"))  # The methods that it registers usually lie beside it.
     facts = [sys.executable, [os.environ.get(name) for name in _ENVIRONMENT], [file.stat().st_mtime for file in code]]

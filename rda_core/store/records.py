@@ -22,6 +22,7 @@ class Request(BaseModel):
     owner: str = ""  # Empty for the host; a token for a student.
     sweep: str = ""
     stages: list[str] = []  # Those with scores, so that a plugin's stage shows without the plugin.
+    plugins: list[str] = []  # The modules that RDA_PLUGINS named.
 
 
 class Setup(BaseModel):

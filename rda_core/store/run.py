@@ -26,7 +26,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from zipfile import BadZipFile
 
 from filelock import FileLock, Timeout
@@ -65,7 +65,7 @@ class StoredRun:
             raise LabError(f"there is no run {run_id!r}; `rda runs` lists them")
 
     @classmethod
-    def at(cls, folder: Path, run_id: str) -> StoredRun:
+    def at(cls, folder: Path, run_id: str) -> Self:
         """The run in a folder, wherever that is and without looking at it."""
         run = cls.__new__(cls)
         run.run_id, run.folder = run_id, folder
@@ -267,6 +267,7 @@ def create(
         owner=owner,
         sweep=sweep,
         stages=experiment.stages,
+        plugins=catalog.plugin_modules(),
     )
     scratch = home.folder("runs") / f".{run_id}"
     files.write_json(scratch / "run.json", request.model_dump())

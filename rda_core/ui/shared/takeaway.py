@@ -36,13 +36,13 @@ def panel(run: StoredRun) -> None:
 
 
 def _settings(run: StoredRun) -> None:
-    config = run.config
     command, toml, python = st.tabs(["Command line", "TOML", "Python"])
-    command.code(reproduce.command(config), "bash", wrap_lines=True)
-    python.code(reproduce.python(config), "python", wrap_lines=True)
+    forms = reproduce.of_run(run)
+    command.code(forms["command"], "bash", wrap_lines=True)
+    python.code(forms["python"], "python", wrap_lines=True)
     with toml:
-        st.code(reproduce.toml(config), "toml", wrap_lines=True, height=300)
-        show.download("Save the file", lambda: reproduce.toml(config), f"{run.run_id}.toml")
+        st.code(forms["toml"], "toml", wrap_lines=True, height=300)
+        show.download("Save the file", lambda: forms["toml"], f"{run.run_id}.toml")
 
 
 def _archive(run: StoredRun) -> bytes:
