@@ -53,4 +53,6 @@ class BadNet(Backdoor):
     def _layers(self, channels: int, size: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         if uri := self.settings.trigger_image:
             return own_trigger.layers(uri, channels, *own_trigger.within(uri, size))
-        return patch(self.settings.trigger_pattern, size)[None].astype(np.float32), np.ones((size, size), np.float32)
+        return patch(str(self.settings.trigger_pattern), size)[None].astype(np.float32), np.ones(
+            (size, size), np.float32
+        )
