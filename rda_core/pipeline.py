@@ -49,21 +49,12 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
     monitor.say("Reading the data")
     experiment = run.config.changed()
     pair = pair or load_pair(experiment, monitor.say)
-    settings, compute = resolve(experiment, pair, monitor.check)
     monitor.say("Preparing the attack")
-    prepared = prepare(settings, pair, compute, DiskCache())
+    prepared = prepare(*resolve(experiment, pair, monitor.check), pair, DiskCache())
     if model_choice.is_open(experiment, pair.kind):
-        monitor.say("Choosing the model")
-        trial = replace(
-            prepared.context, stage="undefended", probe=Probe(None, prepared.test, settings, len(pair.classes), compute)
-        )
-        rival = resolve(experiment.changed(model=model_choice.RIVAL), pair, monitor.check)[0]
-        model, why = model_choice.favoured(trial, rival, monitor.say)
-        settings, pair = (
-            rival if model == rival.model else settings,
-            replace(pair, notes=(*pair.notes, why) if why else pair.notes),
-        )
-        prepared = prepare(settings, pair, compute, DiskCache())
+        rival, _ = resolve(experiment.changed(model=model_choice.RIVAL), pair, monitor.check)
+        prepared = model_choice.choose(prepared, rival, monitor.say)
+    settings, compute = prepared.context.settings, prepared.context.compute
     monitor.plan(estimate.work(settings, pair), estimate.pace(settings))
     poisoned, test = prepared.poisoned, prepared.test
     attacked = min(usage.attack_images(stage, settings) for stage in settings.stages)

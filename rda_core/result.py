@@ -18,6 +18,8 @@ lazy from rda_core.inference import notebook
 
 
 class Result(StoredRun):
+    """A stored run with its models, images, tables and figures."""
+
     def model(self, stage: str | None = None) -> Classifier:
         """A stage's model (by default the last one's), on the CPU and in eval mode."""
         stage, setup = self._scored(stage), self.setup
@@ -34,14 +36,14 @@ class Result(StoredRun):
         return model
 
     def test_set(self) -> tuple[Tensor, Tensor | None]:
-        """The held-out target images, as floats in [0, 1], and their labels if they have any."""
+        """The held-out target images (N, C, H, W), as floats in [0, 1], and their labels (N,) or None."""
         test = self.arrays("test")
         return torch.from_numpy(test["images"]).float() / 255, torch.from_numpy(
             test["labels"]
         ) if "labels" in test else None
 
     def apply_trigger(self, images: Tensor) -> Tensor:
-        """A copy of the images with this run's trigger, at 8 bits a channel as the run scored them."""
+        """A copy of float images (N, C, H, W) with this run's trigger, at 8 bits a channel as the run scored them."""
         if self.setup is None or self.setup.attack_class is None:
             raise LabError(f"the attack {self.config.attack!r} has no trigger")
         pixels = images.detach().mul(255).round().clamp(0, 255).byte().cpu().numpy()
@@ -88,6 +90,7 @@ class Result(StoredRun):
 
 
 def open_run(run_id: str) -> Result:
+    """The stored run with this id. Raises LabError if it is missing, damaged or of a newer format."""
     result = Result(run_id)
     _ = result.request  # Refuses a damaged run, or one of a newer format, at once.
     return result

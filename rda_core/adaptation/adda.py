@@ -16,6 +16,8 @@ def inverted_label_loss(target_logits: Tensor) -> Tensor:
 
 
 class ADDA(Adaptation):
+    """Fits a copy of the source encoder to the target, against a discriminator of frozen source features."""
+
     reads_target = source_first = frozen_source = True
 
     def __init__(self, task: Task) -> None:
@@ -23,7 +25,7 @@ class ADDA(Adaptation):
         self.discriminator = discriminator(task.feature_width, task.discriminator_width, dropout=0)
 
     def loss(self, outputs: StepOutputs, step: Step) -> Tensor:
-        """Both players in one step: each term's gradient reaches only its own player."""
+        """The discriminator's loss plus the encoder's. Each term's gradient reaches only its own side."""
         features = torch.cat([outputs.source.features, outputs.target.features]).detach()
         fixed = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}
         judged = functional_call(self.discriminator, fixed, outputs.target.features)

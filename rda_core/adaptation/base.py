@@ -14,7 +14,16 @@ from rda_core.training.loop import Job, Samples, Step
 
 @dataclass(frozen=True)
 class Task:
-    """What a method is built from. `target` has no labels."""
+    """What a method is built from.
+
+    Attributes:
+        network: The block's network. A method may read it, but must not keep it as a child module.
+        source: The block's labelled images.
+        target: Its unlabelled images.
+        hidden_width: The size of `Outputs.hidden`.
+        feature_width: The size of `Outputs.features`.
+        reversal: Whether an adversary's weight grows with "progress" or with "steps".
+    """
 
     network: Network
     source: Samples
@@ -30,7 +39,13 @@ class Task:
 
 
 class StepOutputs(NamedTuple):
-    """One step's batches, already through the network."""
+    """The network's outputs for one step's batches of B source and B′ target images.
+
+    Attributes:
+        labels: (B,) the source images' classes.
+        target: The same as `source` unless the method sets `reads_target`.
+        target_index: (B′,) the target images' positions in `Task.target`.
+    """
 
     source: Outputs
     labels: Tensor
@@ -39,7 +54,10 @@ class StepOutputs(NamedTuple):
 
 
 class Adaptation(nn.Module):
-    """A method's own layers, such as a discriminator, train beside the network, which it must not hold as a child."""
+    """A domain adaptation method: a loss, and any layers of its own, which train beside the network.
+
+    This base class is the source-only method.
+    """
 
     reads_target = False
     source_first = False  # Starts from a network trained on the source alone.

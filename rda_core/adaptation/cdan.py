@@ -12,6 +12,7 @@ WIDEST, PROJECTED = 4096, 1024
 
 
 def outer_product(features: Tensor, probabilities: Tensor) -> Tensor:
+    """Features (N, D) times probabilities (N, C), flattened to (N, C·D)."""
     return (probabilities[:, :, None] * features[:, None, :]).flatten(1)
 
 
@@ -21,6 +22,8 @@ def certainty(probabilities: Tensor) -> Tensor:
 
 
 class CDAN(DANN):
+    """DANN whose discriminator sees the feature and the prediction together."""
+
     feature_map: Tensor
     class_map: Tensor
 

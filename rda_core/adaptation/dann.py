@@ -10,7 +10,7 @@ from rda_core.training.loop import Step
 
 
 def discriminator(width: int, hidden: int = 500, dropout: float = 0.5) -> nn.Module:
-    """Gives the logit that its input came from the source."""
+    """A network from (N, width) to the logit (N,) that each row came from the source."""
     layers: list[nn.Module] = []
     for inputs in (width, hidden):
         layers += [nn.Linear(inputs, hidden), nn.ReLU(), *([Dropout(dropout)] if dropout else [])]
@@ -34,6 +34,8 @@ def domain_loss(logits: Tensor, sources: int, weights: Tensor | None = None) -> 
 
 
 class DANN(Adaptation):
+    """Source cross-entropy plus a domain loss through gradient reversal."""
+
     reads_target = True
 
     def __init__(self, task: Task) -> None:

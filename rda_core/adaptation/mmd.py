@@ -21,6 +21,8 @@ def squared_discrepancy(source: Tensor, target: Tensor) -> Tensor:
 
 
 class MMD(Adaptation):
+    """Source cross-entropy plus the features' squared discrepancy, whose weight grows as DANN's does."""
+
     reads_target = True
 
     def loss(self, outputs: StepOutputs, step: Step) -> Tensor:

@@ -26,17 +26,24 @@ class Scene:
 
 
 class Attack:
+    """A way to corrupt some of the source. A subclass writes `corrupt`, and may write `choose`."""
+
     reads: tuple[str, ...] = ("poison_ratio",)  # The settings that matter to it; the form hides the others.
 
     def __init__(self, settings: Experiment) -> None:
         self.settings = settings
 
     def choose(self, labels: Labels, scene: Scene) -> NDArray[np.intp]:
-        """The source rows to corrupt."""
+        """The rows of the source to corrupt, given all its labels (N,)."""
         return share_of(np.arange(len(labels)), self.settings.poison_ratio, scene.rng)
 
     def corrupt(self, images: Images, labels: Labels, scene: Scene) -> tuple[Images, Labels]:
-        """What replaces the chosen images and their labels."""
+        """What replaces the chosen images and their labels.
+
+        Args:
+            images: uint8 (M, C, H, W). They must not be changed in place.
+            labels: (M,) indices into `scene.classes`.
+        """
         raise NotImplementedError
 
 
@@ -113,4 +120,5 @@ def in_batches(change: Callable[[Images], Images], images: Images) -> Images:
 
 
 def to_pixels(values: NDArray[np.floating]) -> Images:
+    """Round and clip values to uint8."""
     return np.asarray(np.rint(values).clip(0, 255), np.uint8)

@@ -40,6 +40,7 @@ class Audited:
 
 
 def audit(context: Context) -> Audited:
+    """Audit the source and the target with the undefended model, and run the baseline detectors."""
     source, target, suspect = context.data.source, context.data.target, context.earlier["undefended"]
     computed = []
 

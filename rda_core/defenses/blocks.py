@@ -21,6 +21,8 @@ from rda_core.training.randomness import derive
 
 
 class BlockRecipe(Recipe):
+    """The settings that all training of blocks reads."""
+
     model: str
     blocks: int
     partition: str
@@ -31,6 +33,8 @@ class BlockRecipe(Recipe):
 
 
 class SourceRecipe(BlockRecipe):
+    """The settings of training on the source alone."""
+
     stream = "SourceRecipe"
     robust: CORTrain | None
 
@@ -48,6 +52,8 @@ class SourceRecipe(BlockRecipe):
 
 
 class AdaptRecipe(BlockRecipe):
+    """The settings of adaptation."""
+
     stream = "AdaptRecipe"
     adaptation: str
     reversal: str
@@ -88,6 +94,7 @@ class AdaptRecipe(BlockRecipe):
 
 
 def train_on_source(network: Network, source: Samples, recipe: SourceRecipe, job: Job) -> Network:
+    """Train a network, in place, on labelled source images; with CORTrain if the recipe is robust."""
     if not len(source):
         return network  # An empty hashed block keeps its initial weights: a vote that no data can move.
     source = source if recipe.robust else job.encoded(network, source, recipe.augment)
@@ -112,6 +119,7 @@ def train_on_source(network: Network, source: Samples, recipe: SourceRecipe, job
 
 
 def adapt(network: Network, source: Samples, target: Samples, recipe: AdaptRecipe, job: Job) -> Network:
+    """Train a network, in place, with the recipe's adaptation method and any of CURDA's target terms."""
     if not len(source):
         return network
     if not recipe.robust:

@@ -25,6 +25,7 @@ class RefineRecipe(Recipe):
 
 
 def train(context: Context) -> Trained:
+    """Refine each block of the stage before on its own target images."""
     settings, blocks = context.settings, context.previous
     recipe, targets = RefineRecipe.of(settings), context.data.target_blocks(settings, blocks.stacked)
 
@@ -56,6 +57,7 @@ def centroid_labels(features: Tensor, logits: Tensor) -> Tensor:
 
 
 def refine(network: Network, target: Samples, recipe: RefineRecipe, job: Job) -> Network:
+    """Minimize α·IM + β·PL over unlabelled target images, in place."""
     target = job.encoded(network, target)
     batches = job.batches("target", target, recipe.batch_size)
     pseudo_labels = torch.empty(0)

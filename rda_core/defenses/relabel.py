@@ -38,6 +38,7 @@ class RelabelRecipe(StudentRecipe):
 
 
 def train(context: Context) -> Trained:
+    """Label the target with the earlier models, and train a fresh student on those labels."""
     recipe = RelabelRecipe.of(context.settings, trusted=trusted_network(context))
     spec, target = context.spec(context.settings.student), consult(context)
     labelling = target.labelling

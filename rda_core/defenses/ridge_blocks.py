@@ -44,6 +44,7 @@ def train(context: Context) -> Trained:
 
 
 def fit_blocks(model: RidgeVote, blocks: list[Samples], target: Samples, job: Job) -> RidgeVote:
+    """Fill the model: its shared features from the target, and one regression from each block of the source."""
     (features,) = job.scan(lambda images: (model.describe(images),), pool_of(target, job.seed), size=64)
     axes = principal_axes(features.cpu().numpy(), FEATURES)
     model.mean, model.axes = features.mean(0), torch.from_numpy(axes).to(features).contiguous()

@@ -13,6 +13,7 @@ from rda_core.training.loop import Job
 
 
 def train(context: Context) -> Trained:
+    """Train the blocks, by gradient steps or with the model's own solver."""
     if solver := catalog.model(context.settings.model).solver:
         solved: Trained = pkgutil.resolve_name(solver)(context)
         return solved

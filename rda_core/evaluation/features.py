@@ -31,7 +31,7 @@ ATTACK_STEPS, COSTLY_ATTACK_STEPS = 10, 2
 def choose_points(
     source: Images, true_labels: Labels, poisoned: NDArray[np.bool_], test: TestSet, attacked: int
 ) -> Arrays:
-    """The same images serve every stage, and the triggered and adversarial ones are also among the clean."""
+    """The images of the feature plots. The triggered and adversarial ones are also among the clean."""
     order = stream(0, "source points").permutation(len(source))
     target = test.subset(400)
     test_labels = np.full(len(test.images), -1) if test.labels is None else test.labels
@@ -56,7 +56,10 @@ def choose_points(
 def embed(
     model: Classifier, anchors: Sequence[Network] | None, points: Arrays, settings: Experiment, compute: Compute
 ) -> Arrays:
-    """With `anchors`, source points go through each block's frozen source model, as they did in training."""
+    """Each block's features of the points, reduced by PCA, and its predictions.
+
+    With `anchors`, source points go through each block's frozen source network, as they did in training.
+    """
     attacked = points["kind"] == POINT_KINDS.index("adversarial target")
     images = points["images"].copy()
     if model.differentiable and attacked.any():

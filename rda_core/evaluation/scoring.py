@@ -27,7 +27,7 @@ READS = {"epsilon", "epsilon_l2", "norm", "evasion", "attack_images"}
 
 
 def predict(model: Classifier, images: Images, compute: Compute) -> Arrays:
-    """The class, its probability and each member's vote."""
+    """Each image's `class` (N,), its `confidence` (N,) and each member's `votes` (K, N)."""
     images = encoded(model.encoder, images, compute)
 
     @torch.no_grad()

@@ -101,6 +101,6 @@ class InMemory:
             self._say("Reading the data")
             self._pairs[data] = load_pair(experiment, self._say)
         settings, compute = pipeline.resolve(experiment, self._pairs[data], self._checkpoint)
-        prepared = prepare(settings, self._pairs[data], compute, self._cache)
+        prepared = prepare(settings, compute, self._pairs[data], self._cache)
         encode(prepared, self._say)
         return prepared

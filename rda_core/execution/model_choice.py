@@ -14,6 +14,8 @@ from rda_core.defenses.neighbours import Graph, directions
 from rda_core.defenses.stage import TrainingData
 from rda_core.defenses.teachers import class_probabilities, pool_of, trusted_features
 from rda_core.errors import LabError
+from rda_core.evaluation.probe import Probe
+from rda_core.execution.preparation import Prepared, prepare
 from rda_core.execution.stage_training import CachingContext
 from rda_core.models.pretrained import weights_file
 from rda_core.training.loop import Job
@@ -32,7 +34,17 @@ def is_open(experiment: Experiment, kind: str) -> bool:
     )
 
 
-def favoured(usual: CachingContext, rival_settings: Experiment, say: Say) -> tuple[str, str]:
+def choose(prepared: Prepared, rival_settings: Experiment, say: Say) -> Prepared:
+    """The run's data with the favoured model's settings, and a note on why. Its undefended model stays in the cache."""
+    say("Choosing the model")
+    usual, pair = prepared.context, prepared.pair
+    probe = Probe(None, prepared.test, usual.settings, usual.data.classes, usual.compute)
+    model, why = _favoured(replace(usual, stage="undefended", probe=probe), rival_settings, say)
+    pair = replace(pair, notes=(*pair.notes, why)) if why else pair
+    return prepare(rival_settings, usual.compute, pair, usual.cache) if model == RIVAL else replace(prepared, pair=pair)
+
+
+def _favoured(usual: CachingContext, rival_settings: Experiment, say: Say) -> tuple[str, str]:
     """The better of the usual network and a frozen DINOv2, and a sentence on why, if there was a trial.
 
     Each model tends to agree with the neighbour graph of features like its own, so both are scored on both graphs.

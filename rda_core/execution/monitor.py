@@ -16,6 +16,8 @@ _PRIOR = 3.0  # Reference seconds that the machine's earlier pace counts for, ag
 
 
 class Monitor:
+    """Writes a run's progress, estimates the time left and notices a request to stop."""
+
     def __init__(self, run: StoredRun, watch: Callable[[Progress], None] | None) -> None:
         self._run, self._watch = run, watch
         self._lock = threading.Lock()

@@ -38,7 +38,7 @@ class Prepared:
     test: TestSet
 
 
-def prepare(settings: Experiment, pair: Pair, compute: Compute, cache: DiskCache | MemoryCache) -> Prepared:
+def prepare(settings: Experiment, compute: Compute, pair: Pair, cache: DiskCache | MemoryCache) -> Prepared:
     """Poison the pair and set the test images aside. `settings` has nothing left automatic."""
 
     def context_on(images: Images, labels: Labels, target: Images) -> CachingContext:

@@ -36,6 +36,7 @@ def run(experiment: Experiment, *, name: str = "", watch: Watch | None = None) -
 
 
 def train(experiment: Experiment, *, name: str = "", watch: Watch | None = None) -> StoredRun:
+    """Store a new run and train it in this process."""
     run_id = new_id()
     with holding(run_id):
         stored = create(experiment, run_id, name=name)

@@ -16,6 +16,8 @@ FORGOTTEN_AFTER = 10.0  # Seconds without a word from a viewer, who has then lef
 
 
 class Urgency(IntEnum):
+    """How soon a task is wanted."""
+
     FIRST = 0  # What a viewer waits for after a move.
     QUICK = 1
     SLOW = 2  # Gives way at once to anything above.
@@ -23,6 +25,8 @@ class Urgency(IntEnum):
 
 
 class Task(NamedTuple):
+    """A piece of work whose result is kept under its key."""
+
     key: Hashable  # Equal for tasks that give the same.
     urgency: Urgency
     work: Callable[[], Any]

@@ -69,6 +69,7 @@ def _network(shape: Shape, classes: int, layers: list[nn.Module]) -> Network:
 
 
 def convnet(shape: Shape, classes: int) -> Network:
+    """Four strided convolutions: the default for symbols."""
     layers = [
         *_convolution(shape[0], 16, 5, 2, PixelConv),
         *_convolution(16, 32, 3, 2),
@@ -79,7 +80,7 @@ def convnet(shape: Shape, classes: int) -> Network:
 
 
 def wide_convnet(shape: Shape, classes: int) -> Network:
-    """Pooling costs more than strides, but carries over better to unfamiliar handwriting."""
+    """A wider network with pooling, which costs more than strides but carries over better to unfamiliar handwriting."""
     layers = [
         *_convolution(shape[0], 32, 5, 2, PixelConv),
         *_convolution(32, 32, 3, 1),

@@ -25,7 +25,7 @@ class Classifier(nn.Module):
         """Load trusted weights before training, for the models that have them."""
 
     def scores_and_votes(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """The scores (N, C) and each member's vote (K, N)."""
+        """The scores (N, classes) and each of the K members' votes (K, N), for images (N, C, H, W)."""
         scores = self(images)
         return scores, scores.argmax(1)[None]
 
@@ -35,6 +35,8 @@ class Classifier(nn.Module):
 
 
 class Outputs(NamedTuple):
+    """A network's layers for N images: `hidden` (N, H), `features` (N, D) and `logits` (N, classes)."""
+
     hidden: Tensor  # The body's output.
     features: Tensor  # The last layer before the classifier: g(x) in the voting paper, F_f(x) in the second.
     logits: Tensor

@@ -16,6 +16,8 @@ BOTTLENECK = 256
 
 
 class ResNet(Network):
+    """A timm ResNet that enlarges images to `side` first, if that is given."""
+
     pretrained = True
 
     def __init__(self, name: str, classes: int, side: int | None = None) -> None:
@@ -42,7 +44,7 @@ def resnet18(shape: Shape, classes: int) -> Network:
 
 
 def enlarging_resnet18(shape: Shape, classes: int) -> Network:
-    """ImageNet's filters look for shapes that tiny images are too small to hold."""
+    """ResNet-18 on enlarged images, since ImageNet's filters look for shapes that tiny ones cannot hold."""
     side = catalog.model("resnet18-96").least_side
     return ResNet("resnet18.tv_in1k", classes, side if max(shape[1:]) < side else None)
 

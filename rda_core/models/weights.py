@@ -51,7 +51,7 @@ class ModelSpec:
         return self._placed(network)
 
     def load(self, weights: Sequence[cache.Blob]) -> Classifier:
-        """One stage's model: a lone network, or the vote of several."""
+        """One stage's model from its saved weights: a lone network, or the vote of several."""
         members = [self.member(each) for each in weights]
         if isinstance(members[0], HeadStack):
             return HeadVote(members[0]).eval()

@@ -69,7 +69,7 @@ def _trigger_size(experiment: Experiment, side: int, share: float) -> int:
 
 
 def _toy(experiment: Experiment) -> dict[str, Any]:
-    """Points in a plane are too small for convolutions and for the stages that treat them as pictures."""
+    """The defaults for points in a plane. Raises LabError for settings that treat them as pictures."""
     unfit = {
         "model": experiment.model not in (None, "mlp"),
         "augment": experiment.augment not in (None, "none"),
@@ -95,7 +95,7 @@ def _epochs(experiment: Experiment, pair: Pair, model: catalog.ModelEntry) -> fl
 
 
 def _student(target_images: int, kind: str, batch_size: int) -> dict[str, Any]:
-    """A pretrained student needs a few passes. One that starts from nothing needs many steps, even on few images."""
+    """The student and its steps. A pretrained one needs a few passes, and a new one many steps even on few images."""
     if kind == "photo":
         steps = math.ceil(min(target_images, 16_000) / batch_size)
         return {

@@ -26,6 +26,7 @@ def key(*parts: Any) -> str:
 
 
 def fingerprint(*arrays: NDArray[Any] | None) -> str:
+    """A hash of arrays' shapes, types and contents."""
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(repr(None if array is None else (array.shape, array.dtype.str)).encode())

@@ -24,6 +24,8 @@ _GLOBAL_RNG = threading.RLock()
 
 @dataclass(frozen=True)
 class Compute:
+    """Where and in what precision work runs, and how it is shared among cores and stopped."""
+
     device: str = "cpu"
     precision: str = "float32"
     cores: int = 1  # That `each` fills.
@@ -45,7 +47,7 @@ class Compute:
         return cls(device, precision, cores, checkpoint, max(1, cores // 2))
 
     def check(self) -> None:
-        """Called between steps, so that a cancelled run or a failure in another thread stops the work."""
+        """Raise Cancelled if the run was asked to stop or another thread has failed. Called between steps."""
         if self._failed.is_set():
             raise Cancelled
         self.checkpoint()
@@ -106,6 +108,8 @@ def on_threads(count: int) -> Iterator[None]:
 
 @contextmanager
 def thread_pool(workers: int, threads_each: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose workers each give PyTorch `threads_each` threads."""
+
     def start() -> None:
         torch.get_num_threads()  # A thread's first call resets its count to the process's, so make that call now.
         torch.set_num_threads(threads_each)
@@ -120,7 +124,7 @@ def thread_pool(workers: int, threads_each: int) -> Iterator[ThreadPoolExecutor]
 
 @cache
 def has_bf16(device: str) -> bool:
-    """Emulated bf16 is slower than float32, so only hardware support counts."""
+    """Whether the hardware has bf16. Emulating it is slower than float32."""
     if device == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()

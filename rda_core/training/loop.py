@@ -78,12 +78,16 @@ class Samples:
 
 
 class Batch(NamedTuple):
+    """B images (B, C, H, W) or their features (B, width), with their labels and positions (B,)."""
+
     images: Tensor
     labels: Tensor  # -1 where there are none.
     positions: Tensor  # In the Samples that the batch came from.
 
 
 class Step(NamedTuple):
+    """Where training stands: step `number` of `total`, counted from 0."""
+
     number: int
     total: int
     per_epoch: int
@@ -99,7 +103,12 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """What the training of one model is given: a place to run, its own seed, and someone to tell how far it is."""
+    """What the training of one network is given.
+
+    Attributes:
+        seed: Its own, from which all its random streams derive.
+        report: Takes the share of training that is done, and the network as it stands.
+    """
 
     compute: Compute
     seed: int
@@ -139,7 +148,7 @@ class Job:
             yield Batch(images, *(torch.as_tensor(each[index].ravel(), device=device) for each in (labels, positions)))
 
     def scan(self, read: Callable[[Tensor], tuple[Tensor, ...]], samples: Samples, size: int = 256) -> list[Tensor]:
-        """Apply `read` to all the samples, in order and without gradients, and join each of its outputs."""
+        """Apply `read` to all the samples in batches, in order and without gradients, and join each of its outputs."""
         parts = []
         with torch.no_grad(), self.compute.autocast():
             for start in range(0, len(samples), size):
@@ -159,7 +168,14 @@ def fit(
     helper: nn.Module | None = None,
     after_step: Callable[[Step], None] | None = None,
 ) -> None:
-    """Minimize `loss` over the network and a helper such as a discriminator. The network ends in eval mode."""
+    """Minimize a loss, in place. The network ends in eval mode.
+
+    Args:
+        loss: Draws a step's batch and gives its scalar loss.
+        epochs: Times `per_epoch`, the number of steps.
+        helper: Further layers to train, such as a discriminator.
+        after_step: Is called after each update of the weights.
+    """
     learners = nn.ModuleList([network, helper] if helper else [network]).train()
     masks = job.generator("dropout")
     for module in learners.modules():
@@ -184,6 +200,7 @@ def fit(
 
 
 def steps_per_epoch(samples: Samples, batch_size: int) -> int:
+    """The batches in one pass over the samples."""
     return math.ceil(len(samples) / batch_size)
 
 

@@ -12,4 +12,5 @@ def derive(seed: int, *name: object) -> int:
 
 
 def stream(seed: int, *name: object) -> np.random.Generator:
+    """A NumPy generator that depends on nothing but `seed` and the name."""
     return np.random.default_rng(derive(seed, *name))

@@ -59,7 +59,15 @@ def descend(
     steps: int,
     stop_unless: Tensor | None = None,
 ) -> Tensor:
-    """Raise `objective` inside the ball. With `stop_unless`, an image stops as soon as it loses that label."""
+    """Raise an objective by repeated steps inside a ball, and give the images (N, C, H, W) where they end.
+
+    Args:
+        originals: (N, C, H, W) in [0, 1]: the ball's centres.
+        start: Where the steps begin; it is projected into the ball first.
+        objective: The value to raise for each image.
+        rule: Takes one step.
+        stop_unless: (N,) labels. An image stops as soon as the model no longer gives it its label.
+    """
     images = ball.project(start.detach(), originals)
     result = torch.empty_like(images)
     rows = torch.arange(len(images), device=images.device)
@@ -160,7 +168,13 @@ def perturb(
     seed: int = 0,
     stop_early: bool = False,
 ) -> Tensor:
-    """The attacks that users choose between: "fgsm", "pgd" or "pgd-l2"."""
+    """Adversarial versions of images (N, C, H, W) that lead away from `labels` (N,).
+
+    Args:
+        attack: "fgsm", "pgd" or "pgd-l2".
+        epsilon: The budget in that attack's norm, in pixel units from 0 to 1.
+        stop_early: Whether an image stops once it is misread.
+    """
     ball = Ball(epsilon, "l2" if attack == "pgd-l2" else "linf")
     if attack == "fgsm":
         return descend(model, images, images, ball, cross_entropy(labels), ball.steps_of(epsilon), 1)
@@ -169,6 +183,7 @@ def perturb(
 
 
 def survives(model: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
+    """Which images (N,) the model still gives their labels."""
     with evaluating(model), torch.no_grad():
         right: Tensor = model(images).argmax(1) == labels
     return right

@@ -17,6 +17,7 @@ BLURRED = 0.6  # The share of a patchy attack's steps that follow the blurred gr
 
 
 def curve_of(model: nn.Module) -> Contrast | None:
+    """The model's tone curve, if it has one."""
     return next((module for module in model.modules() if isinstance(module, Contrast)), None)
 
 

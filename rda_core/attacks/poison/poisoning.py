@@ -17,6 +17,8 @@ from rda_core.training.randomness import stream
 
 @dataclass(frozen=True)
 class Poisoned:
+    """The training data as the attacker leaves them."""
+
     source_images: Images
     source_labels: Labels
     target_images: Images
@@ -29,6 +31,7 @@ def _attack(settings: Experiment) -> Attack | None:
 
 
 def has_trigger(settings: Experiment) -> bool:
+    """Whether the attack is a backdoor."""
     return isinstance(_attack(settings), Backdoor)
 
 
@@ -73,6 +76,7 @@ def _class_index(setting: str, label: int | str | None, classes: Sequence[str]) 
 
 
 def apply_trigger(settings: Experiment, images: Images) -> Images:
+    """A copy of uint8 images (N, C, H, W) with the trigger as it is at test time."""
     attack = _attack(settings)
     if not isinstance(attack, Backdoor):
         raise LabError(f"attack: {settings.attack} has no trigger")
