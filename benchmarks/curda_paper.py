@@ -44,12 +44,11 @@ TABLE_3: list[tuple[str, dict[str, Any], tuple[int, ...], str]] = [
     ("No generator switch", {"switch_generator": False}, (0,), "81.4 / 74.4"),
 ]
 TABLE_2 = {"none": "91.7 / 0.0", "source-at": "90.6 / 61.2", "curda": "90.5 / 89.1"}
-OURS = ["Ours", "Our `robust_accuracy`", "Trained on"]
+OURS = ["Ours", "Our `robust_accuracy`"]
 
 
 def cells(rows: list[Row | None], stage: str = "vote") -> list[str]:
-    devices = ", ".join(sorted({row["device"] for row in rows if row})) or "–"
-    return [percent(rows, stage, "clean_accuracy", "pgd_accuracy"), percent(rows, stage, "robust_accuracy"), devices]
+    return [percent(rows, stage, "clean_accuracy", "pgd_accuracy"), percent(rows, stage, "robust_accuracy")]
 
 
 def arm(results: Results, preset: str, settings: dict[str, Any], robust: str) -> list[str]:

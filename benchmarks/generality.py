@@ -44,12 +44,13 @@ class Case:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
+CONVNET = {"model": "convnet"}  # Spares coloured pairs the trial of models.
 SMALL_PHOTOS = {"image_size": 32}
 TUNED = {
     "MNIST-5k→UCI": Case("mnist-5k", "uci-digits"),
-    "MNIST-5k→coloured": Case("mnist-5k", "mnist-5k-colour"),
-    "USPS→coloured": Case("usps", "mnist-5k-colour"),
-    "UCI→MNIST-M, 3,000": Case("uci-digits", "mnist-m", (None, 3000)),
+    "MNIST-5k→coloured": Case("mnist-5k", "mnist-5k-colour", settings=CONVNET),
+    "USPS→coloured": Case("usps", "mnist-5k-colour", settings=CONVNET),
+    "UCI→MNIST-M, 3,000": Case("uci-digits", "mnist-m", (None, 3000), settings=CONVNET),
     "2 classes: 4 and 9, MNIST-5k→USPS": Case("mnist-5k", "usps", classes=(4, 9)),
     "300 images a side, MNIST-5k→UCI": Case("mnist-5k", "uci-digits", (300, 300)),
     "Odd digits cut to a tenth, MNIST-5k→USPS": Case("mnist-5k", "usps", (None, 2000), shares=(1, 0.1) * 5),
@@ -61,7 +62,7 @@ HELD_OUT = {
     "UCI→MNIST-5k": Case("uci-digits", "mnist-5k"),
     "USPS→UCI": Case("usps", "uci-digits"),
     "USPS→MNIST, 30,000": Case("usps", "mnist", (None, 30_000)),
-    "UCI→coloured": Case("uci-digits", "mnist-5k-colour"),
+    "UCI→coloured": Case("uci-digits", "mnist-5k-colour", settings=CONVNET),
     "2 classes: 3 and 8, USPS→MNIST": Case("usps", "mnist", (None, 2000), classes=(3, 8)),
     "300 target images, USPS→MNIST": Case("usps", "mnist", (None, 300)),
     "A long tail, 20 to 1, USPS→MNIST": Case("usps", "mnist", (None, 3000), shares=tuple(np.geomspace(1, 0.05, 10))),
@@ -94,7 +95,7 @@ def measure(name: str, case: Case) -> Row:
         stage: {metric: value for metric, value in score.metrics.items() if value is not None}
         | {"label_free_score": score.label_free_score}
         for stage, score in result.scores.items()
-    } | {"notes": result.scores["relabel"].notes, "device": result.settings.device}
+    } | {"notes": result.scores["relabel"].notes}
 
 
 def _cut_down(name: str, case: Case) -> dict[str, Any]:
@@ -165,7 +166,8 @@ def main() -> None:
     for part, cases in PARTS.items():
         results = Results("generality", measuring=part in sys.argv)
         rows = {name: row for name, case in cases.items() if (row := results.row(name, partial(measure, name, case)))}
-        write_table(PAGE, part, ["Changed" if part == "sliders" else "Pair", *header], _table(rows))
+        missing = [[name, "not run", "", "", ""] for name in cases if name not in rows]
+        write_table(PAGE, part, ["Changed" if part == "sliders" else "Pair", *header], _table(rows) + missing)
         if part != "sliders" and len(rows) > 1:
             tracking.append(_tracking(part.capitalize(), list(rows.values())))
     levels = [f"Accuracy when {level} (pairs)" for level in ("high", "moderate", "low")]

@@ -46,7 +46,6 @@ class Results:
                 "source_only": before and before["clean_accuracy"],
                 "cpu_seconds": round(time.process_time() - start),  # Without the stages that were cached.
                 "run_id": result.run_id,
-                "device": "GPU" if result.settings.device == "cuda" else "CPU",
             }
 
         flags = (f"--{name}={value}".replace("_", "-", name.count("_")) for name, value in sorted(settings.items()))

@@ -7,7 +7,7 @@ from rda_core.analysis import stages
 from rda_core.config import Experiment
 from rda_core.store.records import StageScore
 
-HIGH, MODERATE = 0.85, 0.6
+HIGH, MODERATE = 0.92, 0.6
 CLEAR_DROP = 0.03  # About two standard errors of a score.
 
 
