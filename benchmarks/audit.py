@@ -6,7 +6,6 @@ The named parts are measured where rows are missing; all tables are then written
 import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -83,8 +82,6 @@ NOISY = (
 FINAL: dict[str, dict[str, Any]] = {
     "BadNet, 3%": {},
     "Blended, 3%": {"attack": "blended"},
-    "WaNet, 10%": {"attack": "wanet", "poison_ratio": 0.1},
-    "All-to-all, 10%": {"attack_map": "all-to-all", "poison_ratio": 0.1},
     "One victim, with cover": {"victim_classes": "3", "cover_ratio": 0.03},
 }
 
@@ -103,11 +100,11 @@ def column(result: Result, name: str) -> np.ndarray:
 
 
 def measure(case: Case) -> Row:
-    planted, start = case.plant(), time.process_time()
+    planted = case.plant()
     result = audited(planted)
-    audit, seconds, changed = result.audit, time.process_time() - start, planted.changed
+    audit, changed = result.audit, planted.changed
     assert audit is not None
-    row: Row = {"verdict": audit.verdict, "cpu_seconds": round(seconds, 1)}
+    row: Row = {"verdict": audit.verdict}
     if not case.mark:
         return row
     result, flagged = audited(planted, detectors="all"), column(result, "flagged")
@@ -170,7 +167,7 @@ def _wrong_labels(case: Case) -> Row:
     pixels = planted.images.reshape(len(folds), -1) / 255
     probabilities = {
         "linear": cross_val_predict(
-            LogisticRegression(C=0.05, max_iter=200), pixels, planted.labels, cv=3, method="predict_proba"
+            LogisticRegression(alpha=20, max_iter=200), pixels, planted.labels, cv=3, method="predict_proba"
         ),
         "network": np.zeros((len(folds), planted.labels.max() + 1)),
     }

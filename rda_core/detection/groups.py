@@ -15,6 +15,7 @@ from rda_core.detection.whitening import Whitening, principal_axes, whitened
 FEWEST = 6  # Images that make a group.
 SEARCHED = 12_000  # The most images that groups are grown among; the others are matched afterwards.
 GROWTH_STEPS = 5
+TRACE = 0.2  # The strength of a mark up to which ordinary images may have it.
 SHARP = 0.25  # The most blur of a mark that an image either has or lacks.
 
 

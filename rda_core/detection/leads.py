@@ -7,12 +7,15 @@ import torch
 from torch import Tensor
 
 from rda_core.detection.evidence import Evidence, nearest
-from rda_core.detection.groups import FEWEST, Group, find_groups
+from rda_core.detection.groups import FEWEST, TRACE, Group, find_groups
 from rda_core.detection.moving import MovingPatch, find_moving_patches
 from rda_core.detection.transplant import claimed_changes
 from rda_core.detection.triggers import ALIKE, Overlay, Patch, Texture, Trigger, Warp
 
 FOLLOWED = 6  # Of the sharp groups, and as many of the blurred ones.
+GLANCE = 32  # Members by which groups are ranked.
+DIVERSE = 0.25  # The most sameness of images that have nothing in common but a faint mark.
+PEELINGS = 4
 MOVING_SUSPECTS = 128
 SAME = 0.3  # Groups that overlap more than this are one.
 EXCESS = 0.3  # How much of the way from the usual share of disputed labels to all of them counts as mislabelled.
@@ -83,7 +86,7 @@ class Lead:
         if self.group.sharp:
             return [Overlay.fit(carriers, alike)]
         ordinary = self.ordinary()
-        return [Overlay.fit(carriers, alike), Warp.fit(carriers, ordinary), Texture.fit(carriers, ordinary)]
+        return [Warp.fit(carriers, ordinary), Overlay.fit(carriers, alike), Texture.fit(carriers, ordinary)]
 
     def ordinary(self) -> Tensor:
         """Some images from outside the group."""
@@ -150,6 +153,11 @@ def match(evidence: Evidence, patch: Patch | MovingPatch, among: Tensor) -> Lead
     return lead if not lead.is_a_class and (gap.exp() >= GAP or lead.mislabelled) else None
 
 
+def sameness(evidence: Evidence, group: Group) -> float:
+    """The mean cosine between the members' looks: near 0 for any images, and about 0.4 for those of one digit."""
+    return float(evidence.points[group.members].mean(0).square().sum())
+
+
 def scattered(classes: Tensor) -> bool:
     """Whether no class takes half of them."""
     return bool(2 * classes.bincount().max() < len(classes))
@@ -163,8 +171,10 @@ def far_more_often(flags: Tensor, usual_flags: Tensor) -> bool:
 
 def _promise(evidence: Evidence, group: Group) -> float:
     """Poison has disputed labels that the model has learnt, on images that otherwise have little in common."""
-    learnt = evidence.disputed * evidence.of_label(evidence.probabilities)
-    return float(learnt[group.members].mean() - evidence.points[group.members].mean(0).square().sum() - group.blur / 4)
+    rows = evidence.some(group.members)[:GLANCE]
+    looks = evidence.shares(nearest(evidence.points, rows, ~group.members)).argmax(1)
+    learnt = (looks != evidence.labels[rows]) * evidence.of_label(evidence.probabilities)[rows]
+    return float(learnt.mean()) - sameness(evidence, group) - group.blur / 8
 
 
 def _follow(lead: Lead) -> Lead | None:
@@ -177,7 +187,24 @@ def _follow(lead: Lead) -> Lead | None:
         matched = match(lead.evidence, patch, lead.among)
         if matched and matched.group.likeness(lead.group) > (0.7 if lead.group.sharp else SAME):
             return matched
-    return lead if promising else None
+    if not promising or not (lead.group.sharp or sameness(lead.evidence, lead.group) < DIVERSE):
+        return None
+    peeled = _peel(lead) if not lead.group.sharp and lead.favours_a_label else lead
+    return None if peeled.is_a_class else peeled
+
+
+def _peel(lead: Lead) -> Lead:
+    """Add the images of the group's label that have a trace of its mark, and that only its members vouched for."""
+    evidence, strength = lead.evidence, lead.group.strength.clone()
+    for _ in range(PEELINGS):
+        rows = (lead.among & (evidence.labels == lead.label) & (strength > TRACE / 2) & (strength <= 0.5)).nonzero()[
+            :, 0
+        ]
+        if not len(rows):
+            break
+        votes = evidence.shares(nearest(evidence.points, rows, lead.among & (strength <= TRACE)))
+        strength[rows[votes[:, lead.label] < 0.25]] = 0.6
+    return replace(lead, group=Group(strength, in_pixels=False))
 
 
 def _moving_patches(evidence: Evidence, among: Tensor) -> list[MovingPatch]:

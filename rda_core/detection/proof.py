@@ -1,14 +1,14 @@
 """The audit of a labelled set: find leads, test each by transplanting its trigger, and rank the images."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
 from torch import Tensor
 
 from rda_core.detection.evidence import Evidence, ask
-from rda_core.detection.groups import FEWEST
+from rda_core.detection.groups import FEWEST, TRACE
 from rda_core.detection.leads import SAME, Lead, far_more_often, find_leads
 from rda_core.detection.moving import MovingPatch
 from rda_core.detection.rehearsal import rehearse
@@ -19,7 +19,7 @@ from rda_core.models.network import Network
 SEARCHES = 3  # Each goes on without the backdoors found so far, which may have hidden a smaller one.
 TWIN_TURNS = 0.25  # The most that the twin may turn, as a share of what the suspect model turns.
 TWIN_KEEPS = 0.25  # How much of its skill the twin must keep on triggered images.
-TRACE = 0.2  # The strength of a mark up to which ordinary images may have it.
+SEVERAL = 3  # Victim classes.
 FEWEST_IMAGES = 100
 LEARNT = 0.3  # The skill on its own labels below which a model's answers prove nothing.
 
@@ -35,18 +35,28 @@ class Finding:
     rehearsed: bool = False  # Whether the test was of a model that had trained on the group for longer.
     twin_answers: Tensor | None = None  # On the triggered hosts.
     confirmed: bool = False
-    stragglers: Tensor = field(default_factory=lambda: torch.tensor(False))  # (N,): carriers that the group missed.
+    revised: Tensor | None = None  # The carriers (N,), where later evidence has corrected the group.
 
     @property
     def carriers(self) -> Tensor:
-        """Which images (N,) carry the trigger. Only a sharp mark is trusted on images of other labels."""
-        return self.strength > 0.5
+        """Which images (N,) carry the trigger."""
+        return self.strength > 0.5 if self.revised is None else self.revised
 
     @property
     def strength(self) -> Tensor:
+        """The group's. Only a sharp mark is trusted on images of other labels."""
         group = self.lead.group
-        own = group.strength if group.sharp else group.strength * (0.4 + 0.6 * self.has_goal_label)
-        return torch.maximum(own, 0.6 * self.stragglers)
+        return group.strength if group.sharp else group.strength * (0.4 + 0.6 * self.has_goal_label)
+
+    @property
+    def possible_carriers(self) -> Tensor:
+        """A blurred group misses many. Of the attacker's labels, only the third with the least of its mark is spared."""
+        if self.lead.group.sharp:
+            return self.carriers
+        least = self.strength[self.has_goal_label].quantile(1 / 3).clamp(min=0)
+        return self.carriers & (self.strength > least) | self.has_goal_label & (
+            self.strength > least.clamp(min=TRACE / 4)
+        )
 
     @property
     def has_goal_label(self) -> Tensor:
@@ -107,13 +117,16 @@ def _confirm(
 
     The twin is trained again until it lacks exactly the confirmed images, so the last one is also the cleansed model.
     """
-    completed = False
+    revised = False
     while findings:
-        left_out = _union(findings, evidence)
+        left_out = (
+            _union(findings, evidence) if revised else torch.stack([f.possible_carriers for f in findings]).any(0)
+        )
         judge = Evidence.gather(evidence.images, evidence.labels.numpy(), train_without(left_out), evidence.compute)
-        if not completed:
-            findings, completed = [_complete(finding, judge) for finding in findings], True
+        if not revised:
+            findings, revised = [_revise(finding, judge) for finding in findings], True
             if not _union(findings, evidence).equal(left_out):
+                findings = [f for f in findings if _could_be_backdoor(f, f.lead.mislabelled)]
                 continue
         judged = [_ask_twin(finding, judge) for finding in findings]
         findings = [finding for finding in judged if finding.confirmed]
@@ -122,12 +135,15 @@ def _confirm(
     return [], evidence
 
 
-def _complete(finding: Finding, judge: Evidence) -> Finding:
-    """Add the images with only a trace of the mark whose label, the attacker's, the twin rejects."""
-    rejected = judge.probabilities.argmax(1) != judge.labels
-    missed = rejected & finding.has_goal_label & (finding.lead.group.strength > TRACE) & ~finding.carriers
+def _revise(finding: Finding, twin: Evidence) -> Finding:
+    """Correct the carriers by the labels that the twin rejects, which are the attacker's."""
+    rejected = (twin.probabilities.argmax(1) != twin.labels) & finding.has_goal_label
+    if not finding.lead.group.sharp:
+        likely = finding.strength.clamp(max=0.75) + 1 - twin.of_label(twin.probabilities) > 0.8
+        return replace(finding, revised=finding.possible_carriers & likely)
+    missed = rejected & (finding.strength > TRACE) & ~finding.carriers
     many = missed.sum() >= max(FEWEST / 2, int(finding.carriers.sum()) / 50)
-    return replace(finding, stragglers=finding.stragglers | missed) if many else finding
+    return replace(finding, revised=finding.carriers | missed) if many else finding
 
 
 def _search(evidence: Evidence) -> list[Finding]:
@@ -157,9 +173,8 @@ def _add(finding: Finding, findings: list[Finding]) -> None:
     for place, earlier in enumerate(findings):
         same_goal = (earlier.has_goal_label >= finding.has_goal_label).all()
         if same_goal and not finding.lead.group.sharp and _could_be_backdoor(earlier, earlier.lead.mislabelled):
-            findings[place] = replace(
-                earlier, stragglers=earlier.stragglers | finding.carriers & finding.lead.evidence.disputed
-            )
+            further = finding.carriers & (finding.lead.evidence.disputed | (not earlier.lead.group.sharp))
+            findings[place] = replace(earlier, revised=earlier.carriers | further)
             return
     findings.append(finding)
 
@@ -186,16 +201,26 @@ def _test(lead: Lead) -> Finding | None:
 
 
 def _could_be_backdoor(finding: Finding, mislabelled: bool) -> bool:
-    """A feature of one class, such as a 7's bar, turns a similar class too. But it is neither sharp nor universal."""
+    """Whether the mark turns images, and is more than a feature of one class such as a 7's bar, which does so too.
+
+    A sharp mark on wrong labels is. On right labels it must turn most classes. A blurred group could be a way of
+    writing, so it must have wrong labels, look like many classes and turn most; that takes four classes or more.
+    """
     lead, victims = finding.lead, int((finding.test.goals >= 0).sum())
-    universal = 2 * victims >= len(finding.test.hosts.labels.unique()) - 1
-    signs = lead.group.sharp + mislabelled + (universal and not finding.rehearsed)
-    return finding.test.works and signs >= 2 and int(finding.carriers.sum()) >= FEWEST
+    most = 2 * victims >= len(finding.test.hosts.labels.unique()) - 1
+    if not finding.test.works or finding.carriers.sum() < FEWEST:
+        return False
+    if not lead.group.sharp:
+        return mislabelled and lead.scattered and most and victims >= SEVERAL
+    if finding.test.strength > 2 and not lead.favours_a_label:  # Any mark misleads a model once it is strong enough.
+        return False
+    unmistakable = most and (victims >= SEVERAL or lead.patch is not None)
+    return mislabelled or (unmistakable and lead.favours_a_label and not finding.rehearsed)
 
 
 def _ask_twin(finding: Finding, twin: Evidence) -> Finding:
     """A mark that just paints over the image moves the twin too: to the same class, or to any other."""
-    test, members = finding.test, finding.lead.group.members
+    test, members = finding.test, finding.lead.group.members  # Not the carriers, which its rejections have chosen.
     answers, read = ask(twin.model, test.stamped, twin.compute), twin.probabilities.argmax(1)
     unmoved = test.share(answers) <= TWIN_TURNS * test.share(test.answers)
     skill = _skill(read[test.hosts.rows], test.hosts.labels)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rda_core.detection.evidence import Evidence, directions, nearest
 
-WRONG = 0.75  # The doubt from which a label is listed as wrong.
+WRONG = 2 / 3  # The doubt from which a label is listed as wrong.
 
 
 @dataclass(frozen=True)
