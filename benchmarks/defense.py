@@ -10,7 +10,6 @@ import numpy as np
 
 from benchmarks.tables import Results, Row, percent, write_table
 from rda_core import open_run
-from rda_core.store import files
 
 PAGE = "docs/defense.md"
 SEEDS = (0, 1, 2)
@@ -35,15 +34,13 @@ STAGES = {"undefended": "Undefended", "vote": "Vote", "relabel": "Relabelled", "
 
 
 def measured(results: Results, preset: str, **settings: Any) -> Row | None:
-    """A run's row, with its audit and its certified accuracy."""
+    """A run's row, with its certified accuracy."""
     row = results.run(preset, **settings)
     if row is None:
         return None
 
     def extras() -> Row:
         result, found = open_run(row["run_id"]), {}
-        if result.has("audit"):
-            found["audit"] = files.read_json(result.folder / "audit.json")
         if result.scores["vote"].certified:
             right = result.arrays("stage-vote")["clean"] == result.arrays("test")["labels"]
             radius = result.certified_radius().numpy()
@@ -87,21 +84,6 @@ def certified(results: Results) -> None:
     _write("certified", header, [[*line, f"{np.mean(radii):,.0f}"]] if rows else [])
 
 
-def audit(results: Results) -> None:
-    cases = {"BadNet, 3%": seeds_of(results), "BadNet, 3%, U→M": seeds_of(results, **U_TO_M)}
-    cases["BadNet, 3%, demo"] = [measured(results, "demo", seed=seed) for seed in SEEDS]
-    noise = {name: case for name, case in STRESS.items() if "noise" in name}
-    cases |= {name: [measured(results, "digits", **PLAIN, **case)] for name, case in (ATTACKS | noise).items()}
-    table = []
-    for name, rows in cases.items():
-        audits = [{"audit": {k: v for k, v in row["audit"].items() if v is not None}} for row in rows if row]
-        alarms = f"{sum(row['audit']['evidence'] for row in audits)} of {len(audits)} runs"
-        scores = [percent(audits, "audit", "average_precision"), percent(audits, "audit", "precision", "recall")]
-        if audits:
-            table.append([name, alarms, *scores])
-    _write("audit", ["Source", "Evidence", "Average precision", "Flagged: precision / recall"], table)
-
-
 def _by_stage(name: str, runs: dict[str, list[Row | None]]) -> None:
     header = ["Task", "Stage", "Clean", "Poison accuracy", "Success", "Floor", "PGD-40", "Robust"]
     metrics = (*BACKDOOR, "pgd_accuracy", "robust_accuracy")
@@ -131,7 +113,7 @@ def _write(name: str, header: list[str], table: list[list[str]]) -> None:
         write_table(PAGE, name, header, table)
 
 
-PARTS = (headline, demo, certified, attacks, stress, colour, audit)
+PARTS = (headline, demo, certified, attacks, stress, colour)
 
 if __name__ == "__main__":
     for part in PARTS:

@@ -40,10 +40,10 @@ def _picture(images: Pixels, _: np.random.Generator) -> Pixels:
 
 
 def _warp(images: Pixels, _: np.random.Generator) -> Pixels:
-    side = images.shape[-1]
+    side, flat = images.shape[-1], images.reshape(-1, *images.shape[2:])
     field = ndimage.zoom(_pattern(2, 10, 10) / 64 - 2, (1, side / 10, side / 10))
-    planes = [ndimage.map_coordinates(plane, np.indices((side, side)) + field, order=1) for plane in np.vstack(images)]
-    return np.reshape(planes, images.shape)
+    planes = [ndimage.map_coordinates(plane, np.indices((side, side)) + field, order=1) for plane in flat]
+    return np.stack(planes).reshape(images.shape)
 
 
 def _framed(images: Pixels, _: np.random.Generator) -> Pixels:

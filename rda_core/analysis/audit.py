@@ -44,7 +44,7 @@ def verdict(run: StoredRun, audit: Audit) -> Verdict:
     if audit.target_flagged and not audits_itself(run):
         notes.append(f"A trigger is also on {text.count(audit.target_flagged, 'target image')}, which no student sees.")
     if audit.wrong_labels:
-        notes.append(f"Wrong labels, with no trigger: probably {audit.wrong_labels:,}.")
+        notes.append(f"Plain wrong labels are likely on {text.count(audit.wrong_labels, 'image')}, listed apart.")
     if audit.average_precision is not None:
         caught = f"It flagged {text.percent(audit.recall)} of them" if audit.flagged else "It flagged none"
         others = round(audit.flagged * (1 - (audit.precision or 0)))

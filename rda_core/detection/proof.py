@@ -50,7 +50,7 @@ class Finding:
 
     @property
     def possible_carriers(self) -> Tensor:
-        """A blurred group misses many. Of the attacker's labels, only the third with the least of its mark is spared."""
+        """A blurred group misses many, so of the attacker's labels only the third with the least mark is spared."""
         if self.lead.group.sharp:
             return self.carriers
         least = self.strength[self.has_goal_label].quantile(1 / 3).clamp(min=0)

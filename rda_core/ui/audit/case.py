@@ -50,6 +50,8 @@ def _absent(run: StoredRun) -> None:
         return
     st.info("This run was not audited. Training it again with the audit on reuses its cached stages.")
     _again(run, "Set that up", cleanse=True)
+    if run.status == "done":
+        downloads.poisoned_set(run)
 
 
 def _again(run: StoredRun, label: str, **changes: object) -> None:

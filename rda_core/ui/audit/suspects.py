@@ -5,6 +5,7 @@ import math
 import streamlit as st
 
 from rda_core.analysis import audit as audits
+from rda_core.analysis import text
 from rda_core.plots import audit as pictures
 from rda_core.store.records import Audit
 from rda_core.store.run import StoredRun
@@ -32,12 +33,10 @@ def section(run: StoredRun, audit: Audit) -> None:
     pages = math.ceil(len(lists[name]) / _A_PAGE)
     page = address.index("sheet", pages + 1) or 1
     if pages > 1:
-        controls.pagination(pages, **linked.bound("sheet", page, part=name))
+        key = f"sheet-{run.run_id}-{name}-{page}"  # This widget cannot be set, so each page gets a new one.
+        controls.pagination(pages, default=page, key=key, on_change=lambda: address.put(sheet=st.session_state[key]))
     if reversed_ranks:
-        controls.button(
-            f"Undo my {len(reversed_ranks):,} changes".replace("my 1 changes", "my change"),
-            on_click=reversed_ranks.clear,
-        )
+        controls.button(f"Undo my {text.count(len(reversed_ranks), 'change')}", on_click=reversed_ranks.clear)
     ranks = lists[name][(page - 1) * _A_PAGE : page * _A_PAGE].tolist()
     with st.container(horizontal=True, gap="small"):
         for rank, tile in zip(ranks, pictures.tiles_html(run, ranks), strict=True):
