@@ -40,7 +40,8 @@ def measured(results: Results, preset: str, **settings: Any) -> Row | None:
         return None
 
     def extras() -> Row:
-        result, found = open_run(row["run_id"]), {}
+        result = open_run(row["run_id"])
+        found: Row = {}
         if result.scores["vote"].certified:
             right = result.arrays("stage-vote")["clean"] == result.arrays("test")["labels"]
             radius = result.certified_radius().numpy()

@@ -35,7 +35,7 @@ def write_cleaned(run: StoredRun, destination: Path | IO[bytes], overruled: Coll
 def write_poisoned(run: StoredRun, file: IO[bytes]) -> None:
     """Write the images as training saw them into an `.npz`, channels last. It reads back as a source."""
     settings, pair = run.settings.changed(), load_pair(run.config)
-    prepared = prepare(settings, pair, Compute.choose(settings.device, settings.precision, lambda: None), DiskCache())
+    prepared = prepare(settings, Compute.choose(settings.device, settings.precision, lambda: None), pair, DiskCache())
     poisoned, test, setup = prepared.poisoned, prepared.test, arrays.setup(run)
     if (len(poisoned.mask), int(poisoned.mask.sum())) != (setup.source_count, setup.poison_count):
         raise LabError(f"the data has changed since run {run.run_id}; run it again")
