@@ -3,7 +3,8 @@
 import streamlit as st
 
 from rda_core.analysis import text
-from rda_core.store import archive, disk, home, queue
+from rda_core.store import disk, home, queue, sweep_archive
+from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
 from rda_core.ui.runs import run_list
 from rda_core.ui.shared import address, frame, linked, monitor, picker
@@ -44,10 +45,13 @@ def listing() -> None:
 
 
 def importing() -> None:
-    st.caption("A run archive from any machine opens here on every page, without its data.")
+    st.caption("The archive of a run or a sweep from any machine opens here on every page, without its data.")
     file = st.file_uploader("Run archive", type="zip")
     if file and st.button("Import and open", type="primary"):
-        address.open_page("experiment", run=archive.unpack(file).run_id)
+        if isinstance(found := sweep_archive.unpack(file), StoredRun):
+            address.open_page("experiment", run=found.run_id)
+        else:
+            address.open_page("what_if", sweep=found.sweep_id)
 
 
 def disk_use() -> None:

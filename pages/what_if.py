@@ -1,4 +1,4 @@
-"""Vary one or two settings over a grid, or compare any runs."""
+"""Vary settings over a grid, or compare any runs."""
 
 import streamlit as st
 

@@ -5,6 +5,7 @@ lazy from rda_core.errors import LabError
 lazy from rda_core.execution.runner import run
 lazy from rda_core.inference.evaluating import evaluate
 lazy from rda_core.inference.notebook import compare
+lazy from rda_core.inference.sweep_result import SweepResult, sweep
 lazy from rda_core.result import Result, open_run
 
-__all__ = ["Experiment", "LabError", "Result", "compare", "evaluate", "open_run", "run"]
+__all__ = ["Experiment", "LabError", "Result", "SweepResult", "compare", "evaluate", "open_run", "run", "sweep"]

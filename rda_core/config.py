@@ -25,6 +25,7 @@ lazy from rda_core.data import from_python, trigger_image
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_BLOCKS = 10_000
+VARIANT = "variant"  # Among the things that a sweep varies: named bundles of settings.
 IN_BLOCK_ROBUST_TRAINING = ("source-at", "source-target-at", "curda")
 CATALOG_SETTINGS = ("attack", "adaptation", "model", "student", "refinement", "robust_training", "evasion")
 
@@ -332,13 +333,16 @@ class Experiment(BaseModel):
     @classmethod
     def from_file(cls, path: str | Path, preset: str | None = None, /, **settings: Any) -> Self:
         """A TOML file's settings over a preset (the file may name one, as `preset`), and `settings` over both."""
-        try:
-            written = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
-            raise LabError(f"cannot read {path}: {error}") from None
-        written = {key.replace("-", "_"): value for key, value in written.items()}
-        named = str(written.pop("preset", "demo"))
-        return cls.preset(preset or named, **_overlay(written, settings))
+        written, vary = read_file(path)
+        if vary:
+            raise LabError(f"{path} describes a sweep; give it to `rda sweep`")
+        return cls.written(written, preset, **settings)
+
+    @classmethod
+    def written(cls, written: Mapping[str, Any], preset: str | None = None, /, **settings: Any) -> Self:
+        """As `from_file`, for the settings that `read_file` gave."""
+        own = {name: value for name, value in written.items() if name not in ("preset", "description")}
+        return cls.preset(preset or str(written.get("preset", "demo")), **_overlay(own, settings))
 
     @classmethod
     def stored(cls, settings: Mapping[str, Any], stages: Sequence[str]) -> Experiment:
@@ -418,6 +422,23 @@ class Experiment(BaseModel):
 def _about(field: FieldInfo) -> dict[str, Any]:
     assert isinstance(field.json_schema_extra, dict)
     return field.json_schema_extra
+
+
+def read_file(path: str | Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A TOML file's settings, and what its tables `vary` and `variants` ask to sweep."""
+    try:
+        written = underscored(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+    except (OSError, ValueError) as error:
+        raise LabError(f"cannot read {path}: {error}") from None
+    vary, variants = written.pop("vary", {}), written.pop("variants", {})
+    if not isinstance(vary, dict):
+        raise LabError("vary: should be a table, with lines such as blocks = [1, 5, 10] under [vary]")
+    return written, ({VARIANT: variants} if variants else {}) | underscored(vary)
+
+
+def underscored(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings may be spelt as their flags are."""
+    return {name.replace("-", "_"): value for name, value in settings.items()}
 
 
 def presets() -> dict[str, str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from rda_core import catalog
 from rda_core.analysis import names, text
+from rda_core.config import VARIANT
 from rda_core.store.records import Metrics
 from rda_core.store.sweeps import Sweep
 
@@ -89,7 +90,30 @@ class Grid:
     def usual_stage(self) -> str:
         """The stage to open at: the last, or for a sweep over blocks the vote, since later ones hide their effect."""
         vote = next(name for name, entry in catalog.stages().items() if entry.votes)
-        return vote if "blocks" in self.axes or not self.done else self.stages[-1]
+        return vote if ("blocks" in self.axes and VARIANT not in self.axes) or not self.done else self.stages[-1]
+
+    @property
+    def usual_axes(self) -> list[str]:
+        """The two axes to draw, down and across. Variants go down, so that their curves share a chart."""
+        return sorted(list(self.axes)[:-1], key=lambda axis: axis == VARIANT)[-1:] + list(self.axes)[-1:]
+
+    def parts(self, shown: Sequence[str], picked: Mapping[str, Any] = frozendict()) -> list[tuple[str, Grid]]:
+        """A grid over the `shown` axes, with words for it, for each combination of the others that is not `picked`."""
+        others = {
+            axis: [picked[axis]] if axis in picked else self.axes[axis] for axis in self.axes if axis not in shown
+        }
+        axes, parts = {axis: self.axes[axis] for axis in shown}, []
+        for values in itertools.product(*others.values()):
+            fixed = dict(zip(others, values, strict=True))
+            places = {
+                place: tuple((fixed | dict(zip(axes, place, strict=True)))[axis] for axis in self.axes)
+                for place in itertools.product(*axes.values())
+            }
+            finished = {place: self.finished[whole] for place, whole in places.items() if whole in self.finished}
+            run_ids = {place: self.run_ids[whole] for place, whole in places.items()}
+            words = ", ".join(itertools.starmap(names.assignment, fixed.items()))
+            parts.append((words, Grid(axes, self.seeds, finished, run_ids)))
+        return parts
 
     def metrics(self, stage: str) -> list[str]:
         return [
@@ -142,7 +166,7 @@ def _ended(folder: Path) -> int:
 @lru_cache(maxsize=16)
 def _read(folder: Path, _version: tuple[int, ...]) -> Grid:
     sweep = Sweep(folder.name)
-    order = sorted(sweep.axes, key=lambda axis: (axis == "blocks", is_numeric(sweep.vary[axis])))
+    order = sorted(sweep.axes, key=lambda axis: (axis != VARIANT, axis == "blocks", is_numeric(sweep.vary[axis])))
     axes = {axis: sorted(values) if is_numeric(values := sweep.vary[axis]) else values for axis in order}
     run_ids: dict[Place, list[str]] = {}
     for cell in sweep.cells:

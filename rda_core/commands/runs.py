@@ -10,7 +10,7 @@ from rda_core.analysis import names, text
 from rda_core.commands import console
 from rda_core.commands.console import err, out
 from rda_core.errors import LabError
-from rda_core.store import archive, disk, files, home, queue, sweeps
+from rda_core.store import archive, disk, files, home, queue, sweep_archive, sweeps
 from rda_core.store.run import StoredRun, all_runs, holding
 lazy from rda_core.analysis import audit
 lazy from rda_core.commands import progress, results, sweep
@@ -33,7 +33,7 @@ def lookup(wanted: str) -> StoredRun:
         return StoredRun(wanted)
     if wanted == "last" and (known := all_runs()):
         return max(known, key=lambda run: 0 if run.status == "damaged" else run.request.created)
-    matches = [run for run in all_runs() if wanted and (run.run_id.startswith(wanted) or run.run_id.endswith(wanted))]
+    matches = [run for run in all_runs() if _fits(wanted, run.run_id)]
     if len(matches) > 1:
         raise LabError(f"{wanted!r} fits {len(matches)} runs; give more of the id")
     return matches[0] if matches else StoredRun(wanted)
@@ -42,7 +42,16 @@ def lookup(wanted: str) -> StoredRun:
 def run_or_sweep(wanted: str) -> StoredRun | sweeps.Sweep:
     with suppress(LabError):
         return sweeps.Sweep(wanted)
+    fitting = [sweep for sweep in sweeps.all_sweeps() if _fits(wanted, sweep.sweep_id)]
+    if len(fitting) == 1:
+        own = {cell.run_id for cell in fitting[0].cells}
+        if not any(_fits(wanted, run.run_id) for run in all_runs() if run.run_id not in own):
+            return fitting[0]
     return lookup(wanted)
+
+
+def _fits(wanted: str, whole: str) -> bool:
+    return bool(wanted) and (whole.startswith(wanted) or whole.endswith(wanted))
 
 
 def _entry(run: StoredRun) -> dict[str, Any]:
@@ -91,7 +100,7 @@ def listing(*, json: Switch = False, every: Annotated[Switch, Parameter(name="--
 
 @runs.command(name="sweeps", sort_key=1)
 def list_sweeps() -> None:
-    """List sweeps. Their ids work with show, cancel, resume and delete."""
+    """List sweeps. Their ids work with show, settings, verify, archive, cancel, resume and delete."""
     console.table(
         ["Sweep", "Status", "Name", "Varies", "Runs done"],
         (
@@ -124,8 +133,11 @@ def show(id: str, /, *, json: Switch = False) -> None:
 def settings(
     id: str, /, *, form: Annotated[Literal["toml", "command", "python"], Parameter(name="--as")] = "toml"
 ) -> None:
-    """Print what reproduces a run: a TOML file, a command line or Python."""
-    console.print_utf8(reproduce.of_run(lookup(id))[form])
+    """Print what reproduces a run or a sweep: a TOML file, a command line or Python."""
+    found = run_or_sweep(id)
+    console.print_utf8(
+        (reproduce.of_sweep(found) if isinstance(found, sweeps.Sweep) else reproduce.of_run(found))[form]
+    )
 
 
 @runs.command(name="audit", sort_key=4)
@@ -235,17 +247,25 @@ def verify(what: str, /, *more: str) -> None:
 
 @runs.command(name="archive", sort_key=8)
 def pack(id: str, /, *, output: Output = None) -> None:
-    """Write a finished run as one zip file, by default ID.zip."""
-    run = lookup(id)
-    output = output or Path(f"{run.run_id}.zip")
-    archive.pack(run, output)
+    """Write a finished run or sweep as one zip file, by default ID.zip."""
+    if isinstance(found := run_or_sweep(id), sweeps.Sweep):
+        output = output or Path(f"{found.sweep_id}.zip")
+        sweep_archive.pack(found, output, reproduce.of_sweep(found)["toml"])
+    else:
+        output = output or Path(f"{found.run_id}.zip")
+        archive.pack(found, output)
     out.print(f"Wrote {output} ({text.size(output.stat().st_size)}). It holds the test images and some source images.")
 
 
 @runs.command(name="import", sort_key=9)
 def unpack(file: Path, /, *, json: Switch = False) -> None:
-    """Add the run in an archive to this machine's runs, and print its id: a new one if another run here has the old."""
-    console.print_id(archive.unpack(file), json=json)
+    """Add an archive's run or sweep to this machine's, and print its id: a new one if another here has the old."""
+    if isinstance(found := sweep_archive.unpack(file), StoredRun):
+        console.print_id(found, json=json)
+    elif json:
+        console.print_json({"sweep_id": found.sweep_id, "status": found.status})
+    else:
+        out.print(found.sweep_id)
 
 
 @runs.command(name="disk", sort_key=10)

@@ -1,20 +1,21 @@
 """`rda sweep`."""
 
 import csv
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from rda_core.analysis import grid, names, text
+from rda_core.analysis import grid, sweep_tables, text
 from rda_core.commands import console, progress, settings
 from rda_core.commands.console import err, out
+from rda_core.config import VARIANT, Experiment, read_file
 from rda_core.errors import Cancelled, LabError
 from rda_core.execution import sweeping
 from rda_core.planning import cost
-from rda_core.plots.sweeps import every_run, main_metrics
-from rda_core.store import queue, sweeps
+from rda_core.store import files, queue, sweeps
 
 
 def sweep(
@@ -22,10 +23,12 @@ def sweep(
     /,
     *,
     vary: Annotated[Sequence[str], Parameter(group=settings.OPTIONS, metavar="NAME=A,B", show_default=False)] = (),
+    variant: Annotated[Sequence[str], Parameter(group=settings.OPTIONS, metavar="TOML", show_default=False)] = (),
     preset: settings.Preset = None,
     name: settings.Text = "",
     cluster: Annotated[settings.Text, Parameter(metavar="ADDRESS")] = "",
     output: Annotated[Path | None, Parameter(name="--csv", group=settings.OPTIONS)] = None,
+    latex: Annotated[Path | None, Parameter(group=settings.OPTIONS)] = None,
     json: settings.Switch = False,
     dry_run: settings.Switch = False,
     flags: settings.Flags = None,
@@ -35,26 +38,33 @@ def sweep(
     Parameters
     ----------
     vary
-        A setting and its values, as in blocks=1,5,10. Repeat it for a second setting, and for seed.
+        A setting and its values, as in blocks=1,5,10. Repeat it for other settings, and for seed.
+    variant
+        A named bundle of settings, as in 'ours = {cleanse = true, relabel = true}'. Repeat it for each.
     name
         A name for the sweep in lists.
     cluster
         A Dask scheduler to train on, as in tcp://head-node:8786.
     output
         Also write a row for every stage of every run to this file.
+    latex
+        Also write the last table to this file.
     json
         Print a JSON list with one object for each run.
     dry_run
         Only say how long it would take.
     """
-    base, values = settings.experiment(file, preset, flags), _parse(vary)
+    written, values = read_file(file) if file else ({}, {})
+    typed = settings.given(flags)
+    base = Experiment.written(written, preset, **typed)
+    values = {name: values[name] for name in values if name not in typed} | _variants(variant) | _parse(vary)
     experiments = sweeps.plan(base, values)
     progress.announce(text.count(len(experiments), "run"), cost.of(experiments, console.note).seconds)
     if not dry_run:
-        finish(sweeps.record(base, values, name=name, cluster=cluster), json=json, output=output)
+        finish(sweeps.record(base, values, name=name, cluster=cluster), json=json, output=output, latex=latex)
 
 
-def finish(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> None:
+def finish(stored: sweeps.Sweep, *, json: bool, output: Path | None = None, latex: Path | None = None) -> None:
     """Train what is left of a sweep in this process, and print the results."""
 
     def ended(cell: sweeps.Cell) -> None:
@@ -72,38 +82,39 @@ def finish(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> N
     except KeyboardInterrupt:
         err.print(f"The same command continues the sweep, and so does `rda runs resume {stored.sweep_id}`.")
         raise
-    show(stored, json=json, output=output)
+    show(stored, json=json, output=output, latex=latex)
     if stored.asked_to_stop:
         raise Cancelled
-    if left := stored.unfinished():
-        raise LabError(f"{len(left)} of {len(stored.cells)} runs did not finish: {stored.problem or left[0].status}")
+    stored.check_finished()
 
 
-def show(stored: sweeps.Sweep, *, json: bool, output: Path | None = None) -> None:
-    if output:
-        console.write_csv(every_run(stored), output)
-    if json:
-        console.print_json([run.summary() for cell in stored.cells if (run := cell.run) and run.status == "done"])
-        return
+def show(stored: sweeps.Sweep, *, json: bool, output: Path | None = None, latex: Path | None = None) -> None:
     found = grid.of(stored)
+    if latex and found.done:
+        with files.appearing(latex) as scratch:
+            scratch.write_text(sweep_tables.means(found, found.stages[-1]).to_latex(), encoding="utf-8")
+    if output:
+        console.write_csv(sweep_tables.every_run(stored), output)
+    if json:
+        console.print_json([run.summary() for run in stored.finished()])
+        return
     if not found.done:
         out.print(f"Sweep {stored.sweep_id} is {stored.status}, with no finished run.")
         return
     for stage in dict.fromkeys([found.usual_stage, found.stages[-1]]):
-        metrics = main_metrics(found, stage)
-        rows = (
-            [
-                *map(names.value, found.axes, place, strict=False),
-                *(found.at(place, metric, stage) for metric in metrics),
-                f"{len(found.finished.get(place, ()))}/{found.seeds}",
-            ]
-            for place in found.places
-        )
-        out.print(f"\nStage: {grid.stage_title(stage)}", style="bold")
-        headers = [*map(names.setting, found.axes), *(names.metric(metric) for metric in metrics), "Seeds"]
-        console.table(headers, rows, left=len(found.axes))
-    spread = "Means ± standard deviations over seeds" if found.seeds > 1 else "One seed"
-    out.print(f"\n{spread}. Sweep {stored.sweep_id}.")
+        table = sweep_tables.means(found, stage)
+        out.print()
+        console.table(table.columns, table.rows, left=table.left)
+    out.print(f"\n{sweep_tables.reading(found)} Sweep {stored.sweep_id}.")
+
+
+def _variants(lines: Sequence[str]) -> dict[str, Any]:
+    try:
+        return {VARIANT: tomllib.loads("\n".join(lines))} if lines else {}
+    except ValueError as error:
+        raise LabError(
+            f'variant: write each once, as in ours = {{relabel = true, model = "lenet5"}} ({error})'
+        ) from None
 
 
 def _parse(vary: Sequence[str]) -> dict[str, list[str]]:

@@ -29,10 +29,13 @@ def run(experiment: Experiment, *, name: str = "", watch: Watch | None = None) -
 
     In a notebook, progress is shown as a bar unless `watch` is given.
     """
-    in_notebook = "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
-    watch = watch or (progress_bar() if in_notebook else None)
+    return Result(train(experiment, name=name, watch=watch or usual_watch()).run_id)
 
-    return Result(train(experiment, name=name, watch=watch).run_id)
+
+def usual_watch() -> Watch | None:
+    """A progress bar in a notebook, and nothing elsewhere."""
+    in_notebook = "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+    return progress_bar() if in_notebook else None
 
 
 def train(experiment: Experiment, *, name: str = "", watch: Watch | None = None) -> StoredRun:

@@ -64,5 +64,10 @@ def figure(run: StoredRun, name: str, stage: str | None) -> go.Figure:
         raise LabError(f"the figures are {', '.join(makers)}, and the stages {', '.join(run.scores)}")
     if (made := makers[name]()) is None:
         raise LabError(f"run {run.run_id} did not measure what the figure {name!r} shows")
+    return titled(made)
+
+
+def titled(made: go.Figure) -> go.Figure:
+    """A page writes a figure's title above it; a notebook needs it inside."""
     title = {"text": text.plotly(style.caption(made)[0]), "y": 0.98, "yref": "container", "yanchor": "top"}
     return made.update_layout(title=title, template="plotly_white", margin={"t": (made.layout.margin.t or 46) + 40})

@@ -8,7 +8,7 @@ from typing import Any
 import plotly.graph_objects as go
 
 from rda_core import catalog
-from rda_core.analysis import grid, names, results, stages, text
+from rda_core.analysis import grid, names, results, stages, sweep_tables, text
 from rda_core.analysis.labels import apart
 from rda_core.analysis.tables import Cell, Table
 from rda_core.config import Experiment
@@ -55,7 +55,7 @@ def changes_table(runs: Sequence[StoredRun], baseline: StoredRun, stage: str) ->
     """Each figure, then its change from the baseline's in percentage points."""
     figures, base = [metrics_of(run, stage) for run in runs], metrics_of(baseline, stage)
     measured = [name for name in catalog.entries("metric") if any(each.get(name) is not None for each in figures)]
-    metrics = [name for name in measured if name in (*sweeps.MAIN, "pgd_accuracy")] or measured
+    metrics = [name for name in measured if name in (*sweep_tables.MAIN, "pgd_accuracy")] or measured
     rows: list[list[Cell]] = []
     for run, label, own in zip(runs, labels(runs), figures, strict=True):
         pinned = run.run_id == baseline.run_id

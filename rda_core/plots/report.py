@@ -13,7 +13,7 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from rda_core.analysis import arrays, names, results, text
+from rda_core.analysis import arrays, names, results, sweep_tables, text
 from rda_core.analysis import audit as audits
 from rda_core.analysis import grid as grids
 from rda_core.analysis.tables import Table
@@ -28,6 +28,7 @@ from rda_core.store.sweeps import Sweep
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 _SAMPLES = 12
 _SUSPECTS = 30
+_PARTS = 12  # Of a sweep over more than two axes, that are drawn. Its table and sliders hold them all.
 
 
 @dataclass
@@ -82,7 +83,7 @@ class Report:
             f"<main>{''.join(self.parts)}</main>"
             f"<footer>Written by RDA Lab {version('rda-lab')} on {time.strftime('%Y-%m-%d')}.</footer>"
             f'<script id="data" type="application/json">{data}</script><script>{get_plotlyjs()}</script>'
-            f'<script type="module">{sliders}\n{scripts["report"]}</script></body></html>'
+            f'<script type="module">{sliders}\n{scripts["saving"]}\n{scripts["report"]}</script></body></html>'
         )
 
 
@@ -95,7 +96,7 @@ def of_run(run: StoredRun) -> Report:
     report = Report(names.run(run), f"Run {run.run_id}, one seed ({settings.seed}): {took} on {machine}.")
     if run.audit and audits.audits_itself(run) and settings.attack == "none":  # There is no target to report on.
         _audit(report, run, run.audit)
-        _reproduction(report, run)
+        _reproduction(report, reproduce.of_run(run))
         return report
     report.parts.append(f'<div class="wide">{headline.story(run).to_html()}{headline.headline_html(run)}</div>')
 
@@ -115,7 +116,7 @@ def of_run(run: StoredRun) -> Report:
     if run.audit:
         report.section("The audit")
         _audit(report, run, run.audit)
-    _reproduction(report, run)
+    _reproduction(report, reproduce.of_run(run))
     return report
 
 
@@ -139,9 +140,8 @@ def _audit(report: Report, run: StoredRun, found: Audit) -> None:
     report.add("The ranking", "Every source image, the most suspicious first.", link)
 
 
-def _reproduction(report: Report, run: StoredRun) -> None:
+def _reproduction(report: Report, forms: Mapping[str, str]) -> None:
     report.section("How to reproduce it")
-    forms = reproduce.of_run(run)
     for title, form in (("Command line", "command"), ("Python", "python"), ("Every setting, as TOML", "toml")):
         report.code(title, forms[form])
 
@@ -179,20 +179,18 @@ def of_sweep(sweep: Sweep, limit: float = sweeps.USUAL_LIMIT) -> Report:
         report.add("Move over the grid", "Every stop is a stored run.", '<div id="sliders"></div>')
     if "attack" in grid.axes and "attack_success" in grid.metrics(grid.usual_stage):
         report.chart(sweeps.stage_matrix(grid, "attack_success"), wide=True)
+    parts = grid.parts(grid.usual_axes)[:_PARTS] if grid.axes else []
     for stage in dict.fromkeys([grid.usual_stage, grid.stages[-1]]):
         report.section(f"Stage: {grids.stage_title(stage).lower()}")
+        report.table("Every figure", sweep_tables.reading(grid), sweep_tables.means(grid, stage), stage)
         marked = limit if "blocks" in grid.axes and "attack_success" in grid.metrics(stage) else None
-        if grid.axes:
-            for metric in sweeps.main_metrics(grid, stage):
-                report.chart(sweeps.heat_map(grid, metric, stage, marked))
-            for figure in sweeps.curves(grid, stage, marked):
-                report.chart(figure)
+        metrics = sweep_tables.main_metrics(grid, stage)
+        for words, part in parts:
+            maps = [sweeps.heat_map(part, metric, stage, marked) for metric in metrics]
+            for figure in (*maps, *sweeps.curves(part, stage, marked, metrics)):
+                report.chart(sweeps.of_part(figure, words))
         if marked is not None:
             fewest = sweeps.enough_table(grid, marked, stage)
             report.table(f"The fewest blocks for attack success of at most {marked:.0%}", "", fewest, f"fewest-{stage}")
-        spread = "SD is the standard deviation over seeds." * (grid.seeds > 1)
-        report.table("Every figure", spread, sweeps.table(grid, stage), stage)
-    report.section("How to reproduce it")
-    report.code("Command line", reproduce.command(sweep.base, sweep.vary))
-    report.code("The settings before any is varied, as TOML", reproduce.toml(sweep.base))
+    _reproduction(report, reproduce.of_sweep(sweep))
     return report

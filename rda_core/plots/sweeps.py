@@ -1,4 +1,4 @@
-"""A sweep as a map, as curves with their spread over seeds, and as tables."""
+"""A sweep as a map, and as curves with their spread over seeds. Both draw a grid of one or two axes."""
 
 import itertools
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ from plotly.colors import hex_to_rgb
 from rda_core.analysis import grid as grids
 from rda_core.analysis import names, text
 from rda_core.analysis.grid import Grid, Place
+from rda_core.analysis.sweep_tables import MAIN, main_metrics
 from rda_core.analysis.tables import Cell, Table
 from rda_core.plots import style
 from rda_core.store.sweeps import Sweep
 
-MAIN = ("clean_accuracy", "poison_accuracy", "attack_success", "robust_accuracy")
 USUAL_LIMIT = 0.1
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "cross", "triangle-down", "star")
 _MOST_LABELLED = 120  # Cells; past that, the figures would overlap.
@@ -27,19 +27,13 @@ def title(sweep: Sweep) -> str:
 def fixed_words(sweep: Sweep) -> str:
     """The main settings that every run shares."""
     main = ("source", "target", "adaptation", "attack", "poison_ratio", "blocks", "refinement", "robust_training")
-    values = {name: getattr(sweep.base, name) for name in (*main, "relabel") if name not in sweep.vary}
+    varied = {name for cell in sweep.cells for name in cell.changes}
+    values = {name: getattr(sweep.base, name) for name in (*main, "relabel") if name not in varied}
     return " · ".join(
         f"{names.setting(name)}: {names.value(name, value)}"
         for name, value in values.items()
         if value != "none" and value is not False
     )
-
-
-def main_metrics(grid: Grid, stage: str) -> list[str]:
-    """Those of MAIN that were measured. Stages in the middle have PGD-40 in place of robust accuracy."""
-    measured = grid.metrics(stage)
-    wanted = MAIN if "robust_accuracy" in measured else (*MAIN, "pgd_accuracy")
-    return [name for name in wanted if name in measured] or measured
 
 
 def heat_map(grid: Grid, metric: str, stage: str, limit: float | None = None) -> go.Figure:
@@ -135,12 +129,12 @@ def _add_cells(
     style.clickable(made, about, [[at] for at in places], x=x, y=[1] * len(x), base=[row - 0.5 for row in y])
 
 
-def curves(grid: Grid, stage: str, limit: float | None = None, also: str | None = None) -> list[go.Figure]:
-    """With one axis, every metric in one chart. With two, a chart for each metric and a line for each row."""
+def curves(grid: Grid, stage: str, limit: float | None = None, metrics: Sequence[str] = ()) -> list[go.Figure]:
+    """With one axis, the metrics in one chart. With two, a chart for each metric and a line for each row."""
     *down, _ = grid.axes
-    metrics = list(dict.fromkeys([*main_metrics(grid, stage), *([also] if also else [])]))
+    metrics = list(dict.fromkeys(metrics)) or main_metrics(grid, stage)
     if not down:
-        made = _curve_frame(grid, f"{grids.stage_title(stage)}: every metric", "Share of test images", limit)
+        made = _curve_frame(grid, grids.stage_title(stage), "Share of test images", limit)
         for metric, symbol in zip(metrics, itertools.cycle(SYMBOLS)):
             _add_curve(made, grid, (), metric, stage, names.metric(metric), style.metric_colour(metric), symbol)
         return [made]
@@ -148,7 +142,8 @@ def curves(grid: Grid, stage: str, limit: float | None = None, also: str | None 
     colours = [style.class_colour(index) for index in range(len(values))]
     figures = []
     for metric in metrics:
-        made = _curve_frame(grid, names.metric(metric), names.metric(metric), limit if metric == MAIN[2] else None)
+        heading = f"{names.metric(metric)}: {grids.stage_title(stage).lower()}"
+        made = _curve_frame(grid, heading, names.metric(metric), limit if metric == MAIN[2] else None)
         made.update_layout(legend_title_text=text.plotly(names.setting(down[0])))
         for value, colour, symbol in zip(values, colours, itertools.cycle(SYMBOLS)):
             _add_curve(made, grid, (value,), metric, stage, names.value(down[0], value), colour, symbol)
@@ -156,23 +151,10 @@ def curves(grid: Grid, stage: str, limit: float | None = None, also: str | None 
     return figures
 
 
-def table(grid: Grid, stage: str) -> Table:
-    """A row for each place, with each metric's mean and, over several seeds, its standard deviation."""
-    metrics, parts = main_metrics(grid, stage), 2 if grid.seeds > 1 else 1
-    headers = [header for name in metrics for header in (names.metric(name), f"{names.metric(name)} SD")[:parts]]
-    rows: list[list[Cell]] = []
-    for place in grid.places:
-        figures = [grid.at(place, name, stage) for name in metrics]
-        values = [value for figure in figures for value in (figure.mean, figure.spread)[:parts]]
-        rows.append([*map(names.value, grid.axes, place, strict=False), *values, len(grid.finished.get(place, ()))])
-    return Table([*map(names.setting, grid.axes), *headers, "Seeds"], rows)
-
-
-def every_run(sweep: Sweep) -> Table:
-    """A row for each stage of each finished run, under the names that the command line uses."""
-    rows = sweep.rows()
-    plain = dict.fromkeys(sweep.vary, "{:g}".format)
-    return Table(list(rows[0]) if rows else [], [list(row.values()) for row in rows], plain)
+def of_part(made: go.Figure, words: str) -> go.Figure:
+    """Say in a figure's title which part of a larger grid it shows."""
+    heading, reading = style.caption(made)
+    return made.update_layout(meta={"title": f"{heading} ({words})", "reading": reading}) if words else made
 
 
 def enough_table(grid: Grid, limit: float, stage: str) -> Table:

@@ -1,13 +1,14 @@
-"""Sweeps: a grid of runs over one or two settings and over seeds.
+"""Sweeps: a grid of runs over any settings, named variants and seeds.
 
 A sweep is RDA_HOME/sweeps/ID/sweep.json. Cell number N is the ordinary run ID-N, so the two need no index.
 """
 
 import itertools
+import json
 import math
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from rda_core import catalog
-from rda_core.config import Experiment
+from rda_core.config import VARIANT, Experiment, underscored
 from rda_core.errors import LabError
 from rda_core.store import files, home, launch, queue
 from rda_core.store.records import FORMAT, Status
@@ -24,7 +25,8 @@ from rda_core.store.run import RUN_ID, StoredRun, anchored, create, is_held, new
 
 MAX_CELLS = 1000
 
-Vary = Mapping[str, Sequence[Any]]
+# The values of each varied setting. Under VARIANT stands a mapping, from each variant's name to its settings.
+Vary = Mapping[str, Collection[Any]]
 
 
 class SweepRequest(BaseModel):
@@ -34,15 +36,28 @@ class SweepRequest(BaseModel):
     created: float
     config: dict[str, Any]
     vary: dict[str, list[Any]]
+    variants: dict[str, dict[str, Any]] = {}  # The settings of each name in vary[VARIANT].
     name: str = ""
     owner: str = ""
     cluster: str = ""  # A Dask scheduler's address; empty to train on this machine.
 
+    @property
+    def varied(self) -> Vary:
+        """The grid as `record` takes it."""
+        return {name: self.variants if name == VARIANT else values for name, values in self.vary.items()}
+
+    def cells(self, sweep_id: str) -> list[Cell]:
+        return [
+            Cell(values, f"{sweep_id}-{index:03d}", _changes(self.varied, values))
+            for index, values in enumerate(_grid(self.varied))
+        ]
+
 
 @dataclass(frozen=True)
 class Cell:
-    values: dict[str, Any]  # The varied settings, with the seed if that is varied.
+    values: dict[str, Any]  # The varied settings, with the seed and the variant's name if those are varied.
     run_id: str
+    changes: dict[str, Any]  # The same with the variant's settings in place of its name.
 
     @property
     def run(self) -> StoredRun | None:
@@ -69,13 +84,16 @@ class Sweep:
             self.request = SweepRequest.model_validate(files.read_json(self.folder / "sweep.json"))
         except OSError, ValueError:
             raise LabError(f"sweep {sweep_id} is damaged: sweep.json is missing or unreadable") from None
-        self.base = Experiment.model_construct(**self.request.config)
+        self.base = Experiment.stored(self.request.config, ())
         self.vary = self.request.vary
         self.axes = [name for name in self.vary if name != "seed"]
 
     @cached_property
     def cells(self) -> list[Cell]:
-        return [Cell(values, f"{self.sweep_id}-{index:03d}") for index, values in enumerate(_grid(self.vary))]
+        return self.request.cells(self.sweep_id)
+
+    def finished(self) -> list[StoredRun]:
+        return [run for cell in self.cells if (run := cell.run) and run.status == "done"]
 
     def unfinished(self) -> list[Cell]:
         """The cells still to train, one seed after another, so that the whole map shows early."""
@@ -98,6 +116,11 @@ class Sweep:
         with suppress(FileNotFoundError):
             return (self.folder / "problem.txt").read_text(encoding="utf-8")
         return next((problem for cell in self.cells if (run := cell.run) and (problem := queue.problem(run))), "")
+
+    def check_finished(self) -> None:
+        if left := self.unfinished():
+            why = self.problem or left[0].status or "not started"
+            raise LabError(f"{len(left)} of {len(self.cells)} runs did not finish in sweep {self.sweep_id}: {why}")
 
     @property
     def asked_to_stop(self) -> bool:
@@ -123,7 +146,7 @@ class Sweep:
             return run
         if run:
             shutil.rmtree(run.folder)
-        experiment = self.base.changed(**cell.values)
+        experiment = self.base.changed(**cell.changes)
         return create(experiment, cell.run_id, name=self.request.name, owner=self.request.owner, sweep=self.sweep_id)
 
     def clear_stop(self) -> None:
@@ -162,23 +185,48 @@ class Sweep:
         shutil.rmtree(self.folder)
 
 
-def checked(base: Experiment, vary: Vary) -> dict[str, list[Any]]:
+def checked(base: Experiment, vary: Vary) -> dict[str, Any]:
     """The varied values as the settings read them ("0.10" is 0.1), without repeats. Raises LabError for a bad grid."""
+    check_shape(vary)
+    read: dict[str, Any] = {name: {} for name in vary}
+    for values in _grid(vary):
+        try:
+            experiment = anchored(base.changed(**_changes(vary, values)))
+        except LabError as error:
+            raise LabError(f"variant {values[VARIANT]}: {error}" if VARIANT in values else str(error)) from None
+        for name, value in values.items():
+            if name == VARIANT:
+                read[name][value] = {key: getattr(experiment, key) for key in _changes(vary, values) if key not in vary}
+            else:
+                read[name][getattr(experiment, name)] = None
+    return {name: values if name == VARIANT else list(values) for name, values in read.items()}
+
+
+def check_shape(vary: Vary) -> None:
+    """Raise LabError unless this is a grid of a bearable size. Its values are not looked at."""
     if not vary:
         raise LabError("vary: name a setting and its values, as in blocks=1,5,10")
-    if len(axes := set(vary) - {"seed"}) > 2:
-        raise LabError(f"vary: a sweep varies at most two settings and the seed, not {', '.join(sorted(axes))}")
-    if empty := [name for name, values in vary.items() if not values]:
-        raise LabError(f"vary: {empty[0]} has no values")
+    for name, values in vary.items():
+        if isinstance(values, str) or not isinstance(values, Collection):
+            raise LabError(f"vary: {name} should be a list of values, as in [{values!r}]")
+        if not len(values):
+            raise LabError(f"vary: {name} has no values")
+    variants = vary.get(VARIANT, {})
+    if not isinstance(variants, Mapping) or not all(
+        isinstance(name, str) and isinstance(settings, Mapping) for name, settings in variants.items()
+    ):
+        raise LabError("variants: each should be a name with its settings, as in ours = {cleanse = true}")
+    for name, settings in variants.items():
+        if both := underscored(settings).keys() & vary.keys():
+            raise LabError(f"variant {name}: {min(both)} is also varied; set it in one place")
     if (count := math.prod(len(values) for values in vary.values())) > MAX_CELLS:
         raise LabError(f"vary: {count:,} cells are more than the limit of {MAX_CELLS:,}")
-    experiments = [anchored(base.changed(**values)) for values in _grid(vary)]
-    return {name: list(dict.fromkeys(getattr(experiment, name) for experiment in experiments)) for name in vary}
 
 
 def plan(base: Experiment, vary: Vary) -> list[Experiment]:
     """Every cell's settings."""
-    return [base.changed(**values) for values in _grid(checked(base, vary))]
+    vary = checked(base, vary)
+    return [base.changed(**_changes(vary, values)) for values in _grid(vary)]
 
 
 def record(base: Experiment, vary: Vary, *, name: str = "", owner: str = "", cluster: str = "") -> Sweep:
@@ -187,7 +235,7 @@ def record(base: Experiment, vary: Vary, *, name: str = "", owner: str = "", clu
     Files of the user's own may have been edited since, so a sweep over them starts anew, through the stage cache.
     """
     vary = checked(base, vary)
-    domains = {domain for side in ("source", "target") for domain in vary.get(side, [getattr(base, side)])}
+    domains = {domain for each in plan(base, vary) for domain in (each.source, each.target)}
     earlier = find(base, vary) if domains <= set(catalog.entries("domain")) else None
     begun = earlier and (earlier.problem or any(cell.run for cell in earlier.cells))  # Else it is just starting.
     if earlier and begun and earlier.request.owner == owner and earlier.status == "stopped":
@@ -198,7 +246,8 @@ def record(base: Experiment, vary: Vary, *, name: str = "", owner: str = "", clu
         format=FORMAT,
         created=time.time(),
         config=anchored(base).model_dump(),
-        vary=vary,
+        vary={name: list(values) for name, values in vary.items()},
+        variants=vary.get(VARIANT, {}),
         name=name,
         owner=owner,
         cluster=cluster,
@@ -220,7 +269,7 @@ def find(base: Experiment, vary: Vary) -> Sweep | None:
     """The newest sweep of this grid, finished or not."""
     vary = checked(base, vary)
     fixed = anchored(base).model_dump(exclude=set(vary))
-    alike = (sweep for sweep in all_sweeps() if list(sweep.vary.items()) == list(vary.items()))
+    alike = (sweep for sweep in all_sweeps() if json.dumps(sweep.request.varied) == json.dumps(vary))  # In order.
     return next((sweep for sweep in alike if sweep.base.model_dump(exclude=set(vary)) == fixed), None)
 
 
@@ -235,6 +284,11 @@ def all_sweeps() -> list[Sweep]:
 
 def _grid(vary: Vary) -> list[dict[str, Any]]:
     return [dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())]
+
+
+def _changes(vary: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    variant = underscored(vary[VARIANT][values[VARIANT]]) if VARIANT in vary else {}
+    return variant | {name: value for name, value in values.items() if name != VARIANT}
 
 
 def _stages(cell: Cell) -> dict[str, dict[str, float | None]]:

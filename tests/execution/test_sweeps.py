@@ -19,7 +19,10 @@ from rda_core.store import launch, queue, sweeps
         ({"blocks": []}, "blocks has no values"),
         ({"blocs": [1]}, "did you mean blocks"),
         ({"poison_ratio": [0.1, 2]}, "poison_ratio"),
-        ({"blocks": [1], "budget": [1], "epochs": [1]}, "at most two"),
+        ({"blocks": 5}, "should be a list"),
+        ({"variant": ["a"]}, "a name with its settings"),
+        ({"variant": {"ours": {"relabl": True}}}, "variant ours: .*did you mean relabel"),
+        ({"variant": {"ours": {"blocks": 2}}, "blocks": [1]}, "also varied"),
         ({"blocks": range(1, 10_000), "seed": range(10**6)}, "more than the limit"),
     ],
 )
@@ -73,6 +76,6 @@ def test_the_same_command_finishes_a_stopped_sweep(tiny, home, tmp_path, capsys)
     figures = [run["stages"]["undefended"]["clean_accuracy"] for run in printed[:2]]
     voted = [run["metrics"]["clean_accuracy"] for run in printed[:2]]
     assert main(["runs", "show", sweep.sweep_id]) == 0
-    assert f"{sum(voted) / 2:.1%} ± {statistics.stdev(voted) * 100:.1f}" in capsys.readouterr().out
+    assert f"{sum(voted) * 50:.1f} ± {statistics.stdev(voted) * 100:.1f}" in capsys.readouterr().out
     rows = list(csv.DictReader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines()))
     assert (len(rows), float(rows[0]["clean_accuracy"])) == (8, figures[0])

@@ -81,7 +81,8 @@ def sweeps() -> list[Sweep]:
 
 def _all_public(sweep: Sweep) -> bool:
     varied = [{side: name} for side in ("source", "target") for name in sweep.vary.get(side, ())]
-    return all(limits.is_public(sweep.base.model_copy(update=change)) for change in ({}, *varied))
+    changes = ({}, *varied, *sweep.request.variants.values())
+    return all(limits.is_public(sweep.base.model_copy(update=change)) for change in changes)
 
 
 def domains() -> list[str]:

@@ -19,7 +19,7 @@ def begin() -> None:
     st.logo(str(assets.ROOT / "assets" / "wordmark.svg"), size="large")
     st.html(f"<style>{assets.read('style.css')}{assets.read('projector.css') if projector() else ''}</style>")
     with st.container(key="unseen"):
-        st.components.v2.component("page", js=assets.read("page.js"))(key="page-script")
+        st.components.v2.component("page", js=assets.read("saving.js") + assets.read("page.js"))(key="page-script")
     confirm.show_pending()
 
 

@@ -8,7 +8,7 @@ from rda_core.ui.shared import assets, show
 
 def document(subject: StoredRun | Sweep) -> str:
     styles = "".join(assets.read(name) for name in ("style.css", "classroom.css", "report.css"))
-    scripts = {name: assets.read(f"{name}.js") for name in ("sliders", "report")}
+    scripts = {name: assets.read(f"{name}.js") for name in ("sliders", "saving", "report")}
     written = report.of_sweep(subject) if isinstance(subject, Sweep) else report.of_run(subject)
     return written.to_html(styles, scripts)
 

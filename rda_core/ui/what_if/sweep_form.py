@@ -33,7 +33,18 @@ _SUGGESTED = {
     "relabel": "off, on",
 }
 _FIXED = ("seed", "trigger_image")  # Seeds have their own slider, and a link may not name a file.
-_OWN = ("view", "question", "x", "xs", "y", "ys", "seeds", "name")  # The address's values that are no settings.
+_OWN = (
+    "view",
+    "question",
+    "x",
+    "xs",
+    "y",
+    "ys",
+    "z",
+    "zs",
+    "seeds",
+    "name",
+)  # The address's values that are no settings.
 _OTHERS = (*_OWN, "run", "projector")
 _NO_LATER_STAGE = {
     entry.switch: Experiment.fields()[entry.switch].default
@@ -107,7 +118,7 @@ def _ask(words: str, old: Draft) -> None:
     asked = {name for question in QUESTIONS.values() for name in question.changes} | {"refinement"}
     asked -= {"poison_ratio"}
     question = QUESTIONS[words]
-    address.put(question=_name(words), x=question.first, y=question.second, xs=question.values, ys=None)
+    address.put(question=_name(words), x=question.first, y=question.second, xs=question.values, ys=None, z=None)
     form.store(_with_question(old.preset, {name: old.changes[name] for name in old.changes if name not in asked}))
 
 
@@ -127,13 +138,14 @@ def _with_question(preset: str, changes: dict[str, Any] | None = None) -> Draft:
 def _axes(draft: Draft) -> dict[str, list[Any]]:
     settings = {name: names.setting(name) for name in (*_SUGGESTED, *Experiment.fields()) if name not in _FIXED}
     vary: dict[str, list[Any]] = {}
-    for axis, label, usual in (("x", "Vary", "blocks"), ("y", "And", "poison_ratio")):
+    for axis, label, usual in (("x", "Vary", "blocks"), ("y", "And", "poison_ratio"), ("z", "And then", _NOTHING)):
         options = {_NOTHING: "Nothing else"} if vary else {}
         options |= {name: title for name, title in settings.items() if name not in vary}
         menu, values = st.columns([2, 3])
         name = linked.choice(menu.selectbox, label, axis, options, usual, resets=[f"{axis}s"])
-        if name != _NOTHING:
-            vary[name] = _values(values, name, f"{axis}s")
+        if name == _NOTHING:
+            break
+        vary[name] = _values(values, name, f"{axis}s")
     seeds = linked.number(st.slider, "Seeds", "seeds", 1, 10, 1, help="Three or more show how much is luck.")
     first = 0 if "seed" in draft.problems() else draft.values["seed"]
     return vary | ({"seed": [first + step for step in range(seeds)]} if seeds > 1 else {})
