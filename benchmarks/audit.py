@@ -214,13 +214,13 @@ def final(results: Results) -> None:
     """The demo pair before its robust stage, beside a twin run with no poison at all."""
     table, shared = [], {"robust_training": "none", "attack_images": 0, "blocks": 1}
     for name, attack in FINAL.items():
-        poisoned, tainted, twin = (
+        poisoned, twin = (
             results.run("demo", **shared | attack | change)
-            for change in ({}, {"target_poison_ratio": 0.05}, {"poison_ratio": 0, "cover_ratio": 0})
+            for change in ({"target_poison_ratio": 0.05}, {"poison_ratio": 0, "cover_ratio": 0})
         )
-        finals = (percent(row, "relabel", "attack_success") for row in (poisoned, tainted, twin))
-        table.append([name, percent(poisoned, "undefended", "attack_success"), *finals])
-    write_table(PAGE, "final", ["Attack", "Undefended", "Final", "With 5% of the target", "Twin"], table)
+        success = (percent(poisoned, stage, "attack_success") for stage in ("undefended", "cleanse", "relabel"))
+        table.append([name, *success, percent(twin, "relabel", "attack_success")])
+    write_table(PAGE, "final", ["Attack", "Undefended", "Cleansed", "Relabelled", "Twin, relabelled"], table)
 
 
 if __name__ == "__main__":

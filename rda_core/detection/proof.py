@@ -13,6 +13,7 @@ from rda_core.detection.leads import SAME, Lead, far_more_often, find_leads
 from rda_core.detection.moving import MovingPatch
 from rda_core.detection.rehearsal import rehearse
 from rda_core.detection.transplant import Hosts, Transplant, best_transplant
+from rda_core.detection.triggers import Overlay
 from rda_core.detection.wrong_labels import LabelCheck
 from rda_core.models.network import Network
 
@@ -206,7 +207,9 @@ def _could_be_backdoor(finding: Finding, mislabelled: bool) -> bool:
     A sharp mark on wrong labels is. On right labels it must turn most classes. A blurred group could be a way of
     writing, so it must have wrong labels, look like many classes and turn most; that takes four classes or more.
     """
-    lead, victims = finding.lead, int((finding.test.goals >= 0).sum())
+    lead, goals = finding.lead, finding.test.goals[finding.test.goals >= 0]
+    painted = isinstance(finding.test.trigger, Overlay) and not lead.group.sharp  # It may be a part of some classes.
+    victims = int(goals.bincount(minlength=1).max()) if painted else len(goals)
     most = 2 * victims >= len(finding.test.hosts.labels.unique()) - 1
     if not finding.test.works or finding.carriers.sum() < FEWEST:
         return False
