@@ -87,7 +87,7 @@ def constant(*probabilities):
     member = nn.Linear(1, len(probabilities))
     member.weight.data.zero_()
     member.bias.data = torch.tensor(probabilities).log()
-    return member
+    return Network(nn.Identity(), nn.Identity(), member)
 
 
 def test_an_ensemble_answers_with_its_vote_not_its_mean():
@@ -101,7 +101,7 @@ def test_an_attack_on_an_ensemble_reaches_every_member(recompute):
     members = [nn.Linear(3, 2) for _ in range(3)]
     for place, member in enumerate(members):  # Each member reads a pixel of its own.
         member.weight.data = torch.tensor([[1.0], [-1.0]]) * torch.eye(3)[place]
-    ensemble = Ensemble(members)
+    ensemble = Ensemble([Network(nn.Identity(), nn.Identity(), member) for member in members])
     ensemble._large = recompute
     pixels = torch.zeros(1, 3, requires_grad=True)
     ensemble(pixels)[0, 0].backward()
