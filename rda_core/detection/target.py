@@ -11,6 +11,7 @@ from rda_core.detection.proof import Finding
 from rda_core.models.network import Network
 
 FEWEST_IMAGES = 50
+HIJACKED = 0.8  # The share of a blurred group that the undefended model must give one class.
 ONE_OBJECT = 16  # Fewer images than this, if they look alike, may be several shots of one thing.
 
 
@@ -45,4 +46,6 @@ def _misleads(lead: Lead) -> bool:
 def _parts_the_twins(lead: Lead, second: Tensor) -> bool:
     """Whether the group is where the backdoored model and its twin, whose answers are `second` (N,), differ."""
     differ, members = second != lead.evidence.labels, lead.group.members
-    return far_more_often(differ[members], differ[~members]) and (lead.group.sharp or scattered(second[members]))
+    # Two models also differ on images that are merely hard, but they do not then give them all one class.
+    hijacked = (lead.evidence.labels[members] == lead.label).float().mean() > HIJACKED and scattered(second[members])
+    return far_more_often(differ[members], differ[~members]) and (lead.group.sharp or bool(hijacked))
