@@ -1,6 +1,7 @@
 """The settings of one experiment: the one validator for forms, flags, files and URLs."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -22,11 +23,15 @@ lazy from PIL import Image
 from rda_core import catalog
 from rda_core.errors import LabError
 lazy from rda_core.data import from_python, trigger_image
+lazy from rda_core.data.readers import text
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_BLOCKS = 10_000
 VARIANT = "variant"  # Among the things that a sweep varies: named bundles of settings.
 IN_BLOCK_ROBUST_TRAINING = ("source-at", "source-target-at", "curda")
+_WINDOWS_PATH = re.compile(  # A path between double quotes whose first backslash is single.
+    r"""^[^#\n]*\b(?:source|target|trigger.image)\s*=\s*\[?\s*("[^"\\\n]*\\(?![\\"]|u[\dA-Fa-f]{4})[^"\n]*")""", re.M
+)
 CATALOG_SETTINGS = ("attack", "adaptation", "model", "student", "refinement", "robust_training", "evasion")
 
 
@@ -255,6 +260,8 @@ class Experiment(BaseModel):
             if name not in fields:
                 close = difflib.get_close_matches(name, fields, n=1)
                 raise ValueError(f"unknown setting {name!r}" + (f"; did you mean {close[0]}?" if close else ""))
+            if isinstance(value, bool) and fields[name].annotation is not bool:
+                raise ValueError(f"{name}: is not a switch, so it cannot be {str(value).lower()}")
             if name not in cls.model_fields:
                 try:
                     value = TypeAdapter(type(fields[name].default), config=cls.model_config).validate_python(value)
@@ -342,6 +349,8 @@ class Experiment(BaseModel):
     def written(cls, written: Mapping[str, Any], preset: str | None = None, /, **settings: Any) -> Self:
         """As `from_file`, for the settings that `read_file` gave."""
         own = {name: value for name, value in written.items() if name not in ("preset", "description")}
+        if "description" in written and not (preset or "preset" in written):  # A copy of a preset that has no parent.
+            return cls(**_overlay(own, settings))
         return cls.preset(preset or str(written.get("preset", "demo")), **_overlay(own, settings))
 
     @classmethod
@@ -424,10 +433,20 @@ def _about(field: FieldInfo) -> dict[str, Any]:
     return field.json_schema_extra
 
 
+def read_toml(path: Path) -> dict[str, Any]:
+    """A user's TOML file. Raises OSError or ValueError."""
+    content = str(text.read(path.read_bytes()))
+    if windows_path := _WINDOWS_PATH.search(content):  # TOML would refuse \U, and take \n for a line's end.
+        raise ValueError(
+            f"a backslash between double quotes is an escape, in {windows_path[1]}; use single quotes, or / for \\"
+        )
+    return tomllib.loads(content)
+
+
 def read_file(path: str | Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """A TOML file's settings, and what its tables `vary` and `variants` ask to sweep."""
     try:
-        written = underscored(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        written = underscored(read_toml(Path(path)))
     except (OSError, ValueError) as error:
         raise LabError(f"cannot read {path}: {error}") from None
     vary, variants = written.pop("vary", {}), written.pop("variants", {})

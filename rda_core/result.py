@@ -23,7 +23,8 @@ class Result(StoredRun):
     def model(self, stage: str | None = None) -> Classifier:
         """A stage's model (by default the last one's), on the CPU and in eval mode."""
         stage, setup = self._scored(stage), self.setup
-        assert setup is not None
+        if setup is None:
+            raise self._damaged("setup.json")
         paths, score = self.weights(stage), self.scores[stage]
         stacked = score.members if len(paths) == 1 and catalog.model(score.model).frozen else 1
         options = catalog.own_settings(catalog.model(score.model), self.settings)
@@ -92,5 +93,6 @@ class Result(StoredRun):
 def open_run(run_id: str) -> Result:
     """The stored run with this id. Raises LabError if it is missing, damaged or of a newer format."""
     result = Result(run_id)
-    _ = result.request  # Refuses a damaged run, or one of a newer format, at once.
+    _ = result.request  # Refuses one of a newer format, and below a damaged one, at once.
+    result.check_whole(result.outcome)
     return result

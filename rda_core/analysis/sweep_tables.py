@@ -40,13 +40,13 @@ def reading(grid: Grid) -> str:
     return f"In percent, {spread}."
 
 
-def means(grid: Grid, stage: str) -> Means:
+def means(grid: Grid, stage: str, metrics: Sequence[str] = ()) -> Means:
     """A row for each place: the stage's name, and each metric without a defense beside the same in that stage."""
     baseline = next(iter(catalog.stages()))
     beside = [] if stage == baseline else grid.metrics(baseline)
     columns = [
         (names.metric(metric) + f", {stage_title(each).lower()}" * (each != FINAL), metric, each)
-        for metric in main_metrics(grid, stage)
+        for metric in metrics or main_metrics(grid, stage)
         for each in [baseline] * (metric in beside) + [stage]
     ]
     titles = {axis: _titles(axis, values) for axis, values in grid.axes.items()}

@@ -59,7 +59,8 @@ def print_utf8(content: str) -> None:
 def write_csv(content: Table, output: Path | None) -> None:
     """Write to a file, or to standard output."""
     if output is None:
-        print_utf8(content.to_csv().decode("utf-8-sig"))
+        rows = [[plain(cell) if isinstance(cell, str) else cell for cell in row] for row in content.rows]
+        print_utf8(Table(content.columns, rows).to_csv().decode("utf-8-sig"))
         return
     with appearing(output) as scratch:
         scratch.write_bytes(content.to_csv())

@@ -57,8 +57,6 @@ def _fits(wanted: str, whole: str) -> bool:
 def _entry(run: StoredRun) -> dict[str, Any]:
     try:
         request, status = run.request, run.status
-        if status == "done" and not run.scores:
-            raise LabError(f"run {run.run_id} is damaged: scores.json is missing")
         facts = {"name": request.name, "created": request.created, "sweep": request.sweep, **run.summary()}
         return {"run_id": run.run_id, "status": status, "message": queue.problem(run)} | facts
     except LabError as error:
@@ -126,6 +124,7 @@ def show(id: str, /, *, json: Switch = False) -> None:
     elif json:
         console.print_json(_entry(found))
     else:
+        found.check_whole(found.outcome)
         results.show(found, json=False)
 
 

@@ -3,6 +3,7 @@
 import csv
 import tomllib
 from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -102,9 +103,12 @@ def show(stored: sweeps.Sweep, *, json: bool, output: Path | None = None, latex:
         out.print(f"Sweep {stored.sweep_id} is {stored.status}, with no finished run.")
         return
     for stage in dict.fromkeys([found.usual_stage, found.stages[-1]]):
-        table = sweep_tables.means(found, stage)
-        out.print()
-        console.table(table.columns, table.rows, left=table.left)
+        metrics = sweep_tables.main_metrics(found, stage)
+        fitting = max(1, (out.width - 14 * len(found.axes) - 20) // 28)  # Metrics in a line, so that no figure folds.
+        for some in batched(metrics, fitting, strict=False):
+            table = sweep_tables.means(found, stage, some)
+            out.print()
+            console.table(table.columns, table.rows, left=table.left)
     out.print(f"\n{sweep_tables.reading(found)} Sweep {stored.sweep_id}.")
 
 

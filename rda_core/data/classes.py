@@ -28,8 +28,8 @@ def identity(name: str) -> str:
     """A key that is equal for two spellings of a name. Single letters keep their case: "A" and "a" may differ."""
     seen = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")  # Less zero-width marks.
     name = unicodedata.normalize("NFKC", tidy(seen))
-    if name.isdecimal():
-        return name.lstrip("0") or "0"
+    if name.removeprefix("+").isdecimal():
+        return name.lstrip("+0") or "0"
     return name if len(name) == 1 else name.casefold().replace("_", " ")
 
 
@@ -52,11 +52,12 @@ def indices(names: Iterable[str], classes: Sequence[str]) -> Labels:
 
 
 def number(names: Sequence[str], where: str) -> tuple[tuple[str, ...], Labels]:
-    """The classes that these labels name, and the labels as indices. Toolkits mark an unlabelled set with −1."""
+    """The classes that these labels name, and the labels as indices. Toolkits mark an unlabelled image with −1."""
     distinct = {name: index for index, name in enumerate(dict.fromkeys(names))}
     limits.check(len(distinct) - ("" in distinct), limits.MAX_CLASSES, where, "classes")
     classes = in_order(name for name in distinct if tidy(name))
-    classes = () if classes == ("-1",) else classes
+    signed = set(map(identity, classes)) == {"-1", "1"} or "-2" in classes
+    classes = classes if signed else tuple(name for name in classes if name != "-1")
     return classes, indices(distinct, classes)[np.array([distinct[name] for name in names], np.intp)]
 
 
@@ -111,7 +112,12 @@ def match(source: Sequence[str], target: Sequence[str], class_sets: str, renames
         closest = (difflib.get_close_matches(name, only_target, 1, 0) for name in only_source[:1])
         example = next((f"{only_source[0]}={match[0]}" for match in closest if match), "old=new")
         if _shifted(source, target):
-            cures, example = "the numbers seem shifted: ", f"{source[0]}={target[0]},{source[1]}={target[1]},…"
+            shift = ",".join(f"{old}={new}" for old, new in zip(source[:10], target[:10], strict=True))
+            cures = "look at the images, then "
+            example = (
+                f'"{len(source)}=0" if one domain writes {len(source)} for 0, as SVHN does, or in '
+                f'"{shift}{",…" * (len(source) > 10)}" if the numbers are shifted'
+            )
         raise LabError(f"the classes differ: {difference}; {cures}set rename_classes, as in {example}")
     classes = in_order(source if class_sets == "source" else shared)
     if len(classes) < 2:

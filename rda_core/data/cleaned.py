@@ -16,7 +16,7 @@ from rda_core import catalog
 from rda_core.data import cache, classes
 from rda_core.data.domain import Domain, Rows
 from rda_core.data.load import path_of
-from rda_core.data.readers import lists, npz
+from rda_core.data.readers import lists, npz, text
 from rda_core.data.readers.containers import Container, is_system_file, open_path
 from rda_core.errors import LabError
 from rda_core.store.files import appearing
@@ -92,8 +92,10 @@ def _listed(container: Container, list_name: str, gone: Collection[str]) -> File
     places = {name: os.path.normpath(container.path / name) for name in (list_name, *kept)}
     root = os.path.commonpath([Path(place).parent for place in places.values()])
     copies = {name: Path(place).relative_to(root).as_posix() for name, place in places.items()}
-    for copy, text in _read(container, {list_name: copies.pop(list_name)}):
-        yield copy, b"".join(line for at, line in enumerate(text.splitlines(True), 1) if at not in dropped)
+    for copy, data in _read(container, {list_name: copies.pop(list_name)}):
+        read = text.read(data)
+        lines = (line for at, line in enumerate(io.StringIO(str(read), newline=""), 1) if at not in dropped)
+        yield copy, "".join(lines).encode("utf_8_sig" if read.bom and read.encoding == "utf_8" else read.encoding)
     yield from _read(container, copies)
 
 

@@ -5,7 +5,8 @@ import errno
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from itertools import chain
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def _open_path(name: str, say: Say, labelled: bool) -> Domain:
         path = path_of(name)
         if name.strip(' "') and (path.exists() or any(map(is_archive, path.parents))):
             is_npz = path.suffix.lower() == ".npz" and path.is_file()
-            return read_npz(path, say) if is_npz else read_files(path, say, labelled)
+            return read_npz(path, say, labelled) if is_npz else read_files(path, say, labelled)
     except (OSError, RuntimeError) as error:
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:  # The cache's disk, not the data.
             raise
@@ -84,6 +85,7 @@ def pair_up(experiment: Experiment, source: Domain, target: Domain) -> Plan:
         raise LabError(f"source: {experiment.source} needs labels of two classes or more; {cure}")
     if (experiment.image_size or target.side) < min(target.side, limits.MIN_SIDE):
         raise LabError(f"image_size: should be at least {limits.MIN_SIDE}, not {experiment.image_size}")
+    target = _with_lone_class(target, source, experiment.rename_classes)
     if experiment.class_sets == "unlabelled":
         target = replace(target, classes=(), labels=np.full_like(target.labels, UNLABELLED), aliases=())
     target = replace(target, kind=experiment.kind or target.kind)
@@ -130,6 +132,15 @@ def pair_up(experiment: Experiment, source: Domain, target: Domain) -> Plan:
     test_labels, shape = target_labels[test] if scored else None, target.shape(experiment.image_size)
     notes = list(filter(None, remarks))
     return Plan(match.classes, rows, source_labels[rows], train, test, test_labels, target.kind, shape, notes)
+
+
+def _with_lone_class(target: Domain, source: Domain, renames: str) -> Domain:
+    """A target's only folder is a class if the source has one of that name, and otherwise just wraps its images."""
+    folders = list({PurePosixPath(name).parent.name for name in (() if target.classes else target.names or ())})
+    known = [*source.classes, *chain(*source.aliases), *chain(*classes.read_renames(renames).items())]
+    if len(folders) != 1 or classes.indices(folders, known)[0] == UNLABELLED:
+        return target
+    return replace(target, classes=classes.in_order(folders), labels=np.zeros_like(target.labels))
 
 
 def _match(experiment: Experiment, source: Domain, target: Domain) -> classes.Match:

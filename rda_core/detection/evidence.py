@@ -81,7 +81,7 @@ class Evidence:
         def work(rows: slice) -> tuple[Tensor, Tensor, Tensor]:
             with compute.autocast():
                 hidden, features, logits = model.outputs(compute.pixels(inputs[rows]))
-            return _narrowed(hidden).half().cpu(), _narrowed(features).cpu(), logits.softmax(1).cpu()
+            return _narrowed(hidden).half(), _narrowed(features), logits.softmax(1).cpu()
 
         hidden, features, probabilities = (torch.cat(part) for part in zip(*compute.chunks(work, images), strict=True))
         given = probabilities.argmax(1) if labels is None else torch.tensor(labels)
@@ -174,5 +174,5 @@ def nearest(points: Tensor, rows: Tensor | None = None, among: Tensor | None = N
 
 
 def _narrowed(features: Tensor) -> Tensor:
-    features = features.flatten(1)
+    features = features.flatten(1).cpu()  # MPS pools only lengths that divide evenly.
     return features if features.shape[1] <= WIDEST else F.adaptive_avg_pool1d(features, WIDEST)

@@ -16,6 +16,7 @@ from rda_core.errors import Cancelled
 from rda_core.models.network import Shape
 from rda_core.planning import usage
 from rda_core.training.compute import Compute, thread_pool
+from rda_core.training.waiting import results
 
 
 def run_stages(
@@ -98,8 +99,8 @@ class Lane:
             work(self._compute)
 
     def wait(self) -> None:
-        for future in self._given:
-            future.result()
+        for future in self._given:  # In order: the first failure is the cause of the others.
+            results([future])
 
     def _guarded(self, work: Callable[[Compute], None]) -> None:
         with self._compute.failing_together():

@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from rda_core.config import Experiment
 from rda_core.data.pair import Pair
@@ -91,7 +92,9 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, LabError):
         return str(error)
     text = str(error).lower()
-    if getattr(error, "errno", None) == errno.ENOSPC or any(sign in text for sign in _FULL_DISK):
+    file = getattr(error, "filename", None)
+    elsewhere = file and not Path(str(file)).is_relative_to(home.home())
+    if not elsewhere and (getattr(error, "errno", None) == errno.ENOSPC or any(sign in text for sign in _FULL_DISK)):
         return (
             f"the disk that holds {home.home()} is full; free some space (`rda runs clean` empties the unused cache) "
             "and resume the run"
@@ -100,4 +103,6 @@ def explain(error: BaseException) -> str | None:
         return "memory ran out; close other programs and resume the run, or lower batch_size or image_size"
     if isinstance(error, PermissionError):
         return f"no permission to use {error.filename}"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{file}: {error.strerror}" if file else f"{error.strerror}, while working in {home.home()}"
     return None

@@ -55,7 +55,8 @@ class StageScorer:
         metrics = {name: code_hash.of_entry(entry) for name, entry in catalog.entries("metric").items()}
         code = code_hash.of(__name__)
         folder = cache.entry(cache.key("score", models, asked, metrics, self.rate.key, code))
-        cached = (folder / "score.json").exists()
+        made = folder / "score.json"
+        cached = made.exists() and all((folder / name).exists() for name in files.read_json(made)["arrays"])
         if not cached:
             replace(self, settings=settings)._measure(folder, f"{stage} scoring", trained, compute, full, certified)
         for path in trained.weights:
@@ -108,4 +109,5 @@ class StageScorer:
             label_free_score=self.rate(model, compute),
             source_only_score=self.rate(trained.source_only.model(), compute) if trained.source_only else None,
         )
-        files.write_json(folder / "score.json", score.model_dump())
+        written = ["stage.npz", *["features.npz"] * bool(model.feature_spaces())]
+        files.write_json(folder / "score.json", score.model_dump() | {"arrays": written})

@@ -10,6 +10,7 @@ from rda_core.execution.runner import Watch, execute
 from rda_core.store import queue
 from rda_core.store.run import StoredRun, holding
 from rda_core.store.sweeps import Cell, Sweep
+from rda_core.training.waiting import results
 lazy from rda_core.execution import cluster
 
 
@@ -38,7 +39,7 @@ def drive(sweep: Sweep, watch: Watch | None = None, ended: Callable[[Cell], None
 
         with cluster.connected(sweep.request.cluster) as train, ThreadPoolExecutor(cluster.IN_FLIGHT) as pool:
             try:
-                list(pool.map(lambda cell: step(cell, train), sweep.unfinished()))
+                results([pool.submit(step, cell, train) for cell in sweep.unfinished()])
             except KeyboardInterrupt:
                 sweep.stop()
                 raise

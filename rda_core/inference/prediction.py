@@ -11,13 +11,15 @@ from rda_core.result import Result
 from rda_core.training.compute import Compute
 
 
-def predict(result: Result, images: str | Path, stage: str | None = None, say: Say = quiet) -> Table:
+def predict(
+    result: Result, images: str | Path, stage: str | None = None, say: Say = quiet, device: str | None = None
+) -> Table:
     """A row for each image. The margin is the winner's lead in votes, and is empty for a lone model."""
     model, setup = result.model(stage), arrays.setup(result)
+    compute = Compute.choose(device, "float32", lambda: None)
     loaded = load_unlabelled(images, setup.shape, say)
     for note in loaded.notes:
         say(note)
-    compute = Compute.choose(None, "float32", lambda: None)
     found = scoring.predict(model.to(compute.device), loaded.images, compute)
     margins = tally.count(found["votes"], found["class"], len(setup.classes)).margin
     voted = len(found["votes"]) > 1

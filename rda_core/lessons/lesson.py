@@ -1,6 +1,5 @@
 """A lesson file. Everything that can be checked without training is checked when it is read."""
 
-import tomllib
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from rda_core import catalog
-from rda_core.config import Experiment
+from rda_core.config import Experiment, read_toml
 from rda_core.errors import LabError
 from rda_core.lessons import facts, formulas, lacks
 from rda_core.store.records import POINT_KINDS
@@ -136,7 +135,7 @@ def read(path: Path) -> Lesson:
     """Read and check a lesson file. Raises LabError, with the file's name and the step, for a mistake."""
     where = ""
     try:
-        lesson = Lesson.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        lesson = Lesson.model_validate(read_toml(path))
         _ = lesson.experiments
         for number, step in enumerate(lesson.steps, 1):
             where = f"step {number}: "
@@ -145,8 +144,6 @@ def read(path: Path) -> Lesson:
         problem = error.errors()[0]
         place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
         raise LabError(f"{path.name}: {place}: {problem['msg'].removeprefix('Value error, ')}") from None
-    except UnicodeDecodeError:
-        raise LabError(f"{path.name}: save it as UTF-8") from None
     except (OSError, ValueError) as error:
         raise LabError(f"{path.name}: {where}{error}") from None
     return lesson

@@ -31,7 +31,7 @@ def resolve_defaults(experiment: Experiment, pair: Pair) -> Experiment:
         "augment": augment,
         "student_augment": augment,
         "adaptation": "dann",
-        "attack_label": next((name for name in ("9", "bird") if name in pair.classes), pair.classes[-1]),
+        "attack_label": next((name for name in ("auto", "9", "bird") if name in pair.classes), pair.classes[-1]),
         "trigger_size": _trigger_size(experiment, side, 1 / 4 if hidden_glyphs else 5 / 32),
         "trigger_pattern": "checker" if photo else "solid",  # White would vanish on a shop's white ground.
         "trigger_place": "corners" if hidden_glyphs else "bottom-right" if experiment.attack == "clbd" else "top-right",

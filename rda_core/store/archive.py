@@ -16,7 +16,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from rda_core.config import Experiment
 from rda_core.errors import LabError
-from rda_core.store import files, home
+from rda_core.store import cache, files, home
 from rda_core.store.run import RUN_ID, StoredRun, all_runs, holding, new_id
 
 type Target = Path | IO[bytes]
@@ -44,12 +44,15 @@ def writing(target: Target) -> Iterator[ZipFile]:
 
 
 def add(archive: ZipFile, run: StoredRun) -> None:
+    run.check_whole(run.outcome)
     if (status := run.status) != "done":
         raise LabError(f"run {run.run_id} is {status}; only a finished run can be archived")
     archive.writestr(f"{run.run_id}/run.json", run.request.model_copy(update={"owner": ""}).model_dump_json())
     for path in sorted(run.folder.rglob("*")):
         name = path.relative_to(run.folder).as_posix()
         if name != "run.json" and _MEMBER.fullmatch(name):
+            if not cache.is_whole(path):
+                raise LabError(f"run {run.run_id} is damaged: {name} is unreadable")
             archive.write(path, f"{run.run_id}/{name}")
 
 
@@ -148,6 +151,7 @@ def whole(run: StoredRun) -> StoredRun:
     check_settings(setup.settings)
     if not all(RUN_ID.fullmatch(stage) and run.has(f"stage-{stage}") for stage in stages):
         raise LabError("the archive lacks the results of one of its stages")
+    run.check_whole(outcome)
     return run
 
 

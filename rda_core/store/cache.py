@@ -84,13 +84,13 @@ def entry(name: str) -> Path:
 @lru_cache(maxsize=1)  # A stage asks for its entry once for each block.
 def _drop_damaged(folder: Path) -> None:
     """Remove what a power cut or an edit of a linked run has broken, so that it is made again."""
-    damaged = [path for path in folder.glob("[!.]*") if not _is_whole(path)]
+    damaged = [path for path in folder.glob("[!.]*") if not is_whole(path)]
     if damaged:
         for path in (*folder.glob("[!.]*.json"), *damaged):  # A JSON file is the mark of a finished entry.
             path.unlink(missing_ok=True)
 
 
-def _is_whole(path: Path) -> bool:
+def is_whole(path: Path) -> bool:
     try:
         if path.suffix == ".json":
             json.loads(path.read_bytes())

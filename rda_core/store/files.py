@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -23,19 +23,28 @@ def appearing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{secrets.token_hex(4)}{path.suffix}")
     try:
         yield scratch
-        _replace(scratch, path)
+        _patiently(lambda: scratch.replace(path))
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 
 
-def _replace(scratch: Path, path: Path) -> None:
+def remove(path: Path) -> None:
+    """Delete a file, if it is there, that a page may be reading."""
+    _patiently(lambda: path.unlink(missing_ok=True))
+
+
+def _patiently(change: Callable[[], object]) -> None:
     """Windows refuses while a page is reading the old file, which takes a moment."""
     for _ in range(40):
         with suppress(PermissionError):
-            scratch.replace(path)
+            change()
             return
         time.sleep(0.05)
-    scratch.replace(path)
+    change()
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -129,6 +129,7 @@ def problem(run: StoredRun) -> str:
     """Why a failed, interrupted or damaged run has no result; empty for any other."""
     try:
         _, outcome = run.request, run.outcome
+        run.check_whole(outcome)
     except LabError as error:
         return str(error)
     if outcome:

@@ -1,13 +1,15 @@
 """What a run folder's JSON files hold (format 1)."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BaseModel, Field, model_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, model_validator
 
 FORMAT = 1
 
 type Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted", "damaged"]
 type Metrics = dict[str, float | None]
+# A command line can hold bytes that are no text, and that JSON would not give back.
+type Name = Annotated[str, BeforeValidator(lambda name: str(name).encode(errors="replace").decode())]
 POINT_KINDS = ("source", "poisoned source", "target", "triggered target", "adversarial target")
 
 
@@ -18,7 +20,7 @@ class Request(BaseModel):
     created: float
     config: dict[str, Any]
     versions: dict[str, str]
-    name: str = ""
+    name: Name = ""
     owner: str = ""  # Empty for the host; a token for a student.
     sweep: str = ""
     stages: list[str] = []  # Those with scores, so that a plugin's stage shows without the plugin.
@@ -127,8 +129,9 @@ class Outcome(BaseModel):
     """outcome.json: how the run ended. A run without one is queued, running or interrupted."""
 
     status: Literal["done", "failed", "cancelled"]
-    message: str = ""
+    message: Name = ""
     seconds: float
+    files: list[str] | None = None  # The results that a finished run had, so that a loss shows.
 
 
 class Progress(BaseModel):

@@ -33,7 +33,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, TypeAdapter
 
 from rda_core import catalog
-from rda_core.config import Experiment
+from rda_core.config import MAX_BLOCKS, Experiment
 from rda_core.errors import LabError
 from rda_core.store import files, home
 from rda_core.store.records import (
@@ -52,6 +52,9 @@ from rda_core.store.records import (
 RUN_ID = re.compile(r"[\w-]{1,64}")
 _REQUEST, _SETUP, _OUTCOME = TypeAdapter(Request), TypeAdapter(Setup), TypeAdapter(Outcome)
 _SCORES, _PROGRESS, _POINT = TypeAdapter(dict[str, StageScore]), TypeAdapter(Progress), TypeAdapter(CurvePoint)
+_RESULT = re.compile(
+    r"(setup|scores|audit|test|blocks|points|(stage|features)-.*)\.(json|npz)|weights/.*/\d+\.safetensors"
+)
 _AUDIT = TypeAdapter(Audit)
 
 
@@ -125,6 +128,7 @@ class StoredRun:
         try:
             _ = self.request
             if outcome := self.outcome:
+                self.check_whole(outcome)
                 return outcome.status
             started = (self.folder / "started").exists()
             if is_held(self.run_id):
@@ -134,6 +138,31 @@ class StoredRun:
         except LabError:
             return "damaged"
         return "interrupted" if started else "queued"
+
+    def check_whole(self, outcome: Outcome | None) -> None:
+        """Raise LabError if the run finished, and has since lost one of its results."""
+        if outcome and outcome.status == "done":
+            for name in sorted(
+                set(self._needed() if outcome.files is None else outcome.files).difference(self._results())
+            ):
+                raise self._damaged(name)
+
+    def _needed(self) -> list[str]:
+        """The files that every finished run has. They stand in where its outcome has no list."""
+        names = ["setup.json", "scores.json", "test.npz"]
+        for stage, score in self.scores.items():
+            stacked = self.request.stages and len(self.weights(stage)) == 1  # A frozen encoder's heads share a file.
+            count = 1 if stacked else min(score.members, MAX_BLOCKS)
+            names += [f"stage-{stage}.npz", *(f"weights/{stage}/{at:04d}.safetensors" for at in range(count))]
+        return names
+
+    def _results(self) -> list[str]:
+        names = (
+            Path(folder, name).as_posix()[len(self.folder.as_posix()) + 1 :]
+            for folder, _, inside in os.walk(self.folder)
+            for name in inside
+        )
+        return [name for name in names if _RESULT.fullmatch(name)]
 
     def progress(self) -> Progress | None:
         lines = self._lines("progress.jsonl")
@@ -202,15 +231,16 @@ class StoredRun:
         """Mark the run as started, clearing what an earlier attempt logged. The caller holds the run."""
         (self.folder / "started").touch()
         for name in ("outcome.json", "progress.jsonl", "curves.jsonl"):
-            (self.folder / name).unlink(missing_ok=True)
+            files.remove(self.folder / name)
 
     def end(self, outcome: Outcome) -> None:
-        files.write_json(self.folder / "outcome.json", outcome.model_dump())
+        kept = sorted(self._results()) if outcome.status == "done" else []
+        files.write_json(self.folder / "outcome.json", outcome.model_dump() | {"files": kept})
 
     def requeue(self) -> None:
         """Make a run that has stopped count as queued again."""
         for name in ("cancel", "give-way", "error.txt", "progress.jsonl", "started", "outcome.json"):
-            (self.folder / name).unlink(missing_ok=True)
+            files.remove(self.folder / name)
 
     def _read[T](self, name: str, shape: TypeAdapter[T]) -> T | None:
         try:
@@ -221,7 +251,7 @@ class StoredRun:
     def _lines(self, name: str) -> list[bytes]:
         try:
             return (self.folder / name).read_bytes().split(b"\n")[:-1]  # The last line may be half written.
-        except FileNotFoundError:
+        except FileNotFoundError, PermissionError:  # Windows gives the second while the file is being deleted.
             return []
 
     def _parse[T](self, name: str, text: bytes, shape: TypeAdapter[T]) -> T:

@@ -20,7 +20,7 @@ from rda_core import catalog
 from rda_core.config import VARIANT, Experiment, underscored
 from rda_core.errors import LabError
 from rda_core.store import files, home, launch, queue
-from rda_core.store.records import FORMAT, Status
+from rda_core.store.records import FORMAT, Name, Status
 from rda_core.store.run import RUN_ID, StoredRun, anchored, create, is_held, new_id
 
 MAX_CELLS = 1000
@@ -37,7 +37,7 @@ class SweepRequest(BaseModel):
     config: dict[str, Any]
     vary: dict[str, list[Any]]
     variants: dict[str, dict[str, Any]] = {}  # The settings of each name in vary[VARIANT].
-    name: str = ""
+    name: Name = ""
     owner: str = ""
     cluster: str = ""  # A Dask scheduler's address; empty to train on this machine.
 

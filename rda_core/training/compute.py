@@ -5,7 +5,7 @@ import os
 import random
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rda_core.errors import Cancelled, LabError
+from rda_core.training.waiting import results
 
 _GLOBAL_RNG = threading.RLock()
 
@@ -35,10 +36,9 @@ class Compute:
 
     @classmethod
     def choose(cls, device: str | None, precision: str | None, checkpoint: Callable[[], None]) -> Compute:
-        present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-        device = device or next(name for name, found in present.items() if found)
-        if not present[device]:
-            raise LabError(f"device: this machine has no {device} device that PyTorch can use")
+        device = device or next(name for name in ("cuda", "mps", "cpu") if why_unusable(name) is None)
+        if (why := why_unusable(device)) is not None:
+            raise LabError(f"device: this machine has no {device} device that PyTorch can use{why and f' ({why})'}")
         if device == "cuda":
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
             torch.backends.cudnn.deterministic = True
@@ -82,10 +82,7 @@ class Compute:
             with on_threads(1):
                 return [guarded(item) for item in items]
         with thread_pool(self.cores, 1) as pool, self.failing_together():
-            futures = [pool.submit(guarded, item) for item in items]
-            for future in as_completed(futures):
-                future.result()
-            return [future.result() for future in futures]
+            return results([pool.submit(guarded, item) for item in items])
 
     def chunks[R](self, work: Callable[[slice], R], images: NDArray[np.uint8] | Tensor) -> list[R]:
         """`each` over slices of a set of images. The slices' length depends on the images' size alone."""
@@ -93,6 +90,17 @@ class Compute:
         count = math.ceil(len(images) / (1024 if images.ndim == 2 else most))
         ends = [len(images) * (number + 1) // count for number in range(count)]  # Even, so that no core idles long.
         return self.each(work, [slice(start, end) for start, end in pairwise([0, *ends])])
+
+
+def why_unusable(device: str) -> str | None:
+    """None if the device works. A card older than PyTorch's build is "available", and fails at its first sum."""
+    if device != "cpu" and not (torch.cuda if device == "cuda" else torch.backends.mps).is_available():
+        return ""
+    try:
+        torch.ones(1, device=device).add(1).item()
+    except RuntimeError as error:
+        return str(error).partition("\n")[0]
+    return None
 
 
 @contextmanager

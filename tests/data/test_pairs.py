@@ -129,7 +129,7 @@ def test_differing_classes_are_named_and_can_be_resolved(folder):
 
 def test_labels_from_one_never_match_labels_from_zero_by_position(folder):
     source, target = folder("s", 0, classes="123"), folder("t", 1, classes="012")
-    with pytest.raises(LabError, match="seem shifted: set rename_classes, as in 1=0,2=1"):
+    with pytest.raises(LabError, match='"1=0,2=1,3=2" if the numbers are shifted'):
         pair_of(source, target)
     shifted = pair_of(source, target, rename_classes="1=0,2=1,3=2")
     assert contents(shifted) == contents(pair_of(folder("zero", 0, classes="012"), target))

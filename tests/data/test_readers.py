@@ -252,9 +252,9 @@ def test_list_columns_are_found_by_their_titles(tmp_path):
         (b"0.png,cat,7\n", "cannot tell which column"),
         (b"path,label\n0.png,cat, tabby\n", "line 2: more cells"),
         (b"0.png,cat\n0.png,NaN\n", r"line 2: the label of 0\.png is NaN"),
-        (b"id,label\n0,cat\n", "names no image"),
+        (b"id,label\nnobody,cat\n", "names no image"),
         (b"gone.png,cat\n", r"gone\.png: not found \(line 1\)"),
-        ("0.png,café\n".encode("cp1252"), "not UTF-8"),
+        (b"0.png,caf\x81\n", "not text"),
         (b"path,label,split\n0.png,cat,holdout\n", "line 2: the split 'holdout'"),
     ],
 )

@@ -67,6 +67,7 @@ def goals(settings: Experiment, classes: Sequence[str]) -> Labels | None:
 
 
 def _class_index(setting: str, label: int | str | None, classes: Sequence[str]) -> int:
+    label = "auto" if label is None else label  # The settings cannot tell that word from a class of that name.
     if str(label) in classes:
         return classes.index(str(label))
     if str(label).isdecimal() and int(str(label)) < len(classes):

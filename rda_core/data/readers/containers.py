@@ -8,6 +8,7 @@ import unicodedata
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache as once
@@ -64,6 +65,10 @@ class Container(ABC):
         """The file that a list means by this name, if there is one."""
 
     @abstractmethod
+    def children(self, folder: str) -> Iterable[str]:
+        """The bare names of the files and folders in a folder; none if it is not there."""
+
+    @abstractmethod
     def read(self, names: Sequence[str]) -> Contents:
         """Each file's position in `names` and its bytes, in the order that is quickest."""
 
@@ -96,6 +101,9 @@ class Folder(Container):
         with suppress(OSError, ValueError):
             return {_loose(child.name): child.name for child in folder.iterdir()}
         return {}
+
+    def children(self, folder: str) -> Iterable[str]:
+        return self._children(self.path / folder).values()
 
     def locate(self, name: str) -> str | None:
         with suppress(OSError):
@@ -166,6 +174,18 @@ class Archive(Container):
 
     def walk(self, prefix: str = "") -> list[str]:
         return sorted(name for name in self._table if name.startswith(prefix) and name != prefix)
+
+    @cached_property
+    def _children(self) -> dict[str, set[str]]:
+        children = defaultdict(set)
+        for name in self._table:
+            parts = name.rstrip("/").split("/")
+            for depth, part in enumerate(parts):
+                children["/".join(parts[:depth]) or "."].add(part)
+        return dict(children)
+
+    def children(self, folder: str) -> Iterable[str]:
+        return self._children.get(posixpath.normpath(folder), ())
 
     def locate(self, name: str) -> str | None:
         name = posixpath.normpath(name)

@@ -1,9 +1,12 @@
 """Image files and arrays of any common kind, as 8-bit grey or RGB."""
 
 import io
+import math
 import re
 import sys
+import threading
 import warnings
+from contextlib import nullcontext
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -19,7 +22,9 @@ from rda_core.errors import LabError
 EXTENSIONS = ("png", "jpg", "jpeg", "jpe", "jfif", "bmp", "gif", "tif", "tiff", "webp", "avif", "ppm", "pgm", "pbm")
 _SUFFIXES = tuple(f".{extension}" for extension in EXTENSIONS)
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")  # Not EPS, which would start Ghostscript.
-_LARGEST_USEFUL = (1024, 1024)  # Twice the largest image_size.
+_LARGEST_USEFUL = 1024  # Twice the largest image_size.
+_HUGE = 2**24  # Pixels. Larger images are decoded one at a time, and thinned out before anything copies them.
+_ONE_HUGE = threading.Lock()
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # limits.MAX_PIXELS is checked instead.
 
@@ -55,8 +60,7 @@ def opacity(data: bytes) -> Picture | None:
     """The alpha channel of a file that `decode` reads, at the same size; None if its corners are opaque."""
     if not (file := _opened(data)).has_transparency_data:
         return None
-    alpha = ImageOps.exif_transpose(file).convert("RGBA").getchannel("A")
-    alpha.thumbnail(_LARGEST_USEFUL)
+    alpha = _useful(_upright(file).convert("RGBA").getchannel("A"))
     return np.asarray(alpha) if np.median(np.asarray(alpha)[[0, 0, -1, -1], [0, -1, 0, -1]]) < 128 else None
 
 
@@ -66,13 +70,13 @@ def decode_on(scale: depth.Scale, data: bytes, name: str) -> Decoded:
         file = _opened(data)
         limits.check(file.width * file.height, limits.MAX_PIXELS, name, "pixels")
         file.draft(None, (512, 512))
-        values = _values(file, data)
+        with _ONE_HUGE if file.width * file.height > _HUGE else nullcontext():
+            values = _values(file, data)
         if not np.isfinite(lowest := values.min()) or not np.isfinite(highest := values.max()):
             raise Unreadable("it holds NaN or infinite values")
         if (need := int(depth.least_white(lowest, highest, values.dtype))) < 0:
             raise Unreadable(f"its values run from {lowest:g} to {highest:g}, not {depth.RANGES}")
-        image = _flat(Image.fromarray(depth.to_bytes(values, scale.white(values.dtype, need))))
-        image.thumbnail(_LARGEST_USEFUL)
+        image = _useful(_flat(Image.fromarray(depth.to_bytes(values, scale.white(values.dtype, need)))))
     except Image.DecompressionBombError:
         raise LabError(f"{name} is past the limit of {limits.MAX_PIXELS:,} pixels") from None
     except LabError, MemoryError, Unreadable:
@@ -88,17 +92,34 @@ def _opened(data: bytes) -> ImageFile.ImageFile:
     return Image.open(io.BytesIO(data), formats=_FORMATS)
 
 
-def _values(image: ImageFile.ImageFile, data: bytes) -> NDArray[Any]:
+def _upright(file: ImageFile.ImageFile) -> Image.Image:
+    """The file's image, of at most _HUGE pixels. A larger one's memory is freed at once."""
+    ImageOps.exif_transpose(file, in_place=True)
+    if (step := math.ceil(math.sqrt(file.width * file.height / _HUGE))) == 1:
+        return file
+    thinned = file.resize((math.ceil(file.width / step), math.ceil(file.height / step)), Image.Resampling.NEAREST)
+    file.close()
+    return thinned
+
+
+def _useful(image: Image.Image) -> Image.Image:
+    """The image within the largest useful side. Pillow's `thumbnail` can leave a thin one without pixels."""
+    if (shrink := _LARGEST_USEFUL / max(image.size)) >= 1:
+        return image
+    width, height = (max(1, round(side * shrink)) for side in image.size)
+    return image.resize((width, height), reducing_gap=2)
+
+
+def _values(file: ImageFile.ImageFile, data: bytes) -> NDArray[Any]:
     """The upright image as HW or HW3, at the depth at which it was saved."""
-    low_tiles = [_low_bytes(tile) for tile in image.tile]
-    deep_colour = low_tiles != image.tile
-    ImageOps.exif_transpose(image, in_place=True)
+    low_tiles = [_low_bytes(tile) for tile in file.tile]
+    deep_colour = low_tiles != file.tile
+    image = _upright(file)
     if not deep_colour:
         return np.asarray(image if image.mode.startswith(("I", "F")) else _flat(image))
     low = _opened(data)
     low.tile = low_tiles
-    ImageOps.exif_transpose(low, in_place=True)
-    values: NDArray[Any] = np.asarray(image).astype(np.uint16) << 8 | np.asarray(low)
+    values: NDArray[Any] = np.asarray(image).astype(np.uint16) << 8 | np.asarray(_upright(low))
     return values[..., :3] if values.shape[2] == 4 and np.ptp(values[..., 3]) == 0 else values
 
 

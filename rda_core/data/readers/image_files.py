@@ -27,7 +27,7 @@ _SMALL_BYTES = 8192  # Below this, handing a file to a thread costs more than de
 
 
 def read_files(path: Path, say: Say, labelled: bool = True) -> Domain:
-    """Read a folder, an archive, a list or one image. With `labelled` off, the folders' arrangement is ignored."""
+    """Read a folder, an archive, a list or one image. With `labelled` off, labels and splits are ignored."""
     container, inner = open_path(path)
     file = container.locate(inner) if inner else None
     prefix = f"{inner}/" if inner and file is None else ""
@@ -35,7 +35,7 @@ def read_files(path: Path, say: Say, labelled: bool = True) -> Domain:
         names = container.walk(prefix)
         listing = layout.arrange(names, prefix, str(path)) if labelled else layout.images_among(names, prefix)
     elif lists.is_list(file):
-        listing = lists.read_list(container, file)
+        listing = lists.read_list(container, file, labelled)
     elif is_image(file):
         listing = Listing([Item(file)])
     else:

@@ -19,7 +19,7 @@ from rda_core.data.domain import Domain, Rows, Say
 from rda_core.data.pixels import Picture
 from rda_core.data.readers import decode, depth
 from rda_core.data.readers.containers import DAMAGE
-from rda_core.data.readers.listing import held_out, split_named
+from rda_core.data.readers.listing import held_out, split_named, splits_named
 from rda_core.data.readers.survey import suited, survey
 from rda_core.errors import LabError
 from rda_core.store.files import Arrays
@@ -29,6 +29,7 @@ _ROLES = frozendict(
         "images": ("x", "images", "image", "imgs", "data", "arr0"),
         "labels": ("y", "labels", "label", "targets", "target", "arr1"),
         "groups": ("group", "groups"),
+        "splits": ("split", "splits", "subset"),
         "classes": ("classes", "classnames", "labelnames", "targetnames"),
     }
 )
@@ -84,7 +85,7 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     return npy.read_array_header_1_0(file) if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0(file)
 
 
-def arrays_in(path: Path) -> dict[tuple[str, str], _Array]:
+def arrays_in(path: Path, labelled: bool = True) -> dict[tuple[str, str], _Array]:
     """The arrays by role and split: `x_train`, `train_images` and `X_train` are all ("images", "train")."""
     arrays: list[_Array] = []
     found: dict[tuple[str, str], _Array] = {}
@@ -98,7 +99,7 @@ def arrays_in(path: Path) -> dict[tuple[str, str], _Array]:
         words = re.findall(r"[a-z\d]+", array.name.lower())
         split, rest = "".join(map(split_named, words)), "".join(word for word in words if not split_named(word))
         role = next((role for role, names in _ROLES.items() if rest in names), "images" if len(arrays) == 1 else None)
-        if role is None:
+        if role is None or not (labelled or role == "images"):
             continue
         if array.dtype.hasobject:
             raise LabError(f"{array} holds Python objects, which are never unpickled; save it as numbers or text")
@@ -118,11 +119,28 @@ def _axes(array: _Array) -> tuple[tuple[int, ...], bool]:
     limits.check(math.prod(shape), limits.MAX_PIXELS, f"an image of {array}", "values")
     if len(shape) == 1 and shape[0] >= 16 and math.isqrt(shape[0]) ** 2 == shape[0]:
         return (math.isqrt(shape[0]), math.isqrt(shape[0]), 1), False
+    if len(shape) == 1 and (side := math.isqrt(shape[0] // 3)) >= 4 and 3 * side**2 == shape[0]:
+        return ((3, side, side), True) if _is_planar(array, side) else ((side, side, 3), False)
     if len(shape) == 2 and min(shape) > 0 and shape[1] != 3:
         return (*shape, 1), False
     if len(shape) == 3 and min(shape) > 0 and (shape[0] <= 4) != (shape[2] <= 4):
         return shape, shape[0] <= 4
     raise LabError(f"{array} has the shape {array.shape}; images are N×H×W, N×H×W×C or N×C×H×W, with C up to 4")
+
+
+def _is_planar(array: _Array, side: int) -> bool:
+    """Whether flat colour images hold one channel after another, as CIFAR's do. Read wrongly, they are far rougher."""
+    sample = next(array.chunks())[:256].astype(np.float32)
+    planar, mixed = (
+        sum(float(np.abs(np.diff(sample.reshape(-1, *shape), axis=axis)).mean()) for axis in axes)
+        for shape, axes in (((3, side, side), (2, 3)), ((side, side, 3), (1, 2)))
+    )
+    if min(planar, mixed) > 0.85 * max(planar, mixed):
+        raise LabError(
+            f"{array} has the shape {array.shape}, and its pixels do not tell the order of the channels; reshape it "
+            f"to N×3×{side}×{side} or N×{side}×{side}×3"
+        )
+    return planar < mixed
 
 
 def _least_whites(array: _Array) -> NDArray[np.int32]:
@@ -182,6 +200,11 @@ def _labels(found: dict[tuple[str, str], _Array], parts: list[tuple[str, _Array]
         used = [int(number) for number in numbers.values()]
         for own, (array, names) in zip(labels, lists, strict=True):
             first = 1 if max(used) == len(names) and min(used) > 0 else 0  # From 1 only where nothing else fits.
+            if first and classes.identity(names[0]) in ("0", "zero"):
+                raise LabError(
+                    f"{array} begins with {names[0]}, but the labels run to {len(names)}; if {len(names)} stands for "
+                    "it, as in SVHN, write 0 in its place, and if 1 does, subtract 1 from every label"
+                )
             if names and max(used) - first >= len(names):
                 raise LabError(f"{array} names {len(names)} classes, but there is a label {max(used)}")
             if names:
@@ -189,9 +212,19 @@ def _labels(found: dict[tuple[str, str], _Array], parts: list[tuple[str, _Array]
     return [label for own in labels for label in own]
 
 
-def read_npz(path: Path, say: Say) -> Domain:
+def _splits(found: dict[tuple[str, str], _Array], split: str, count: int) -> list[str]:
+    """Each image's split: the one in its array's name, else its entry in an array of splits."""
+    array = found.get(("splits", ""))
+    return (
+        [split] * count
+        if split or not array or array.shape[:1] != (count,)
+        else splits_named(_words(array, count), array)
+    )
+
+
+def read_npz(path: Path, say: Say, labelled: bool = True) -> Domain:
     """Read the images, labels, class names and groups of an `.npz`, which are found by their arrays' names."""
-    found = arrays_in(path)
+    found = arrays_in(path, labelled)
     parts = [(split, array) for (role, split), array in found.items() if role == "images" and array.shape[:1] != (0,)]
     parts.sort(key=lambda part: part[0] == "test")
     arrays = [array for _, array in parts]
@@ -211,12 +244,12 @@ def read_npz(path: Path, say: Say) -> Domain:
             "needs": needs,
             "classes": np.array(class_names, str),
             "labels": labels,
-            "is_test": held_out([split for split, array in parts for _ in range(array.shape[0])]),
+            "is_test": held_out([word for split, array in parts for word in _splits(found, split, array.shape[0])]),
         }
 
     types = np.repeat([depth.number_type(array.dtype) for array in arrays], [array.shape[0] for array in arrays])
     groups = [word for split, array in parts for word in _words(found.get(("groups", split)), array.shape[0])]
-    key = cache.key([cache.stamp(path)])
+    key = cache.key([cache.stamp(path), labelled])
     index = cache.index(key, describe)
     return Domain(
         key,
