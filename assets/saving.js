@@ -10,10 +10,10 @@ function forPaper(chart) {
   const lines = layout.meta.title
     .match(new RegExp(`\\S.{0,${Math.floor(width / 8.5)}}(?=\\s|$)|\\S+`, "g"))
     .map((line) => line.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`));
-  const axis = { gridcolor: "#e3e6ea", automargin: true };
+  const axis = { gridcolor: "#e3e6ea", automargin: true, title: { standoff: 6 } };
   const font = { family: "Helvetica, Arial, sans-serif", size: 14, color: "#1b2430" };
   const { colorway } = chart._fullLayout;
-  const legendRows = layout.showlegend ? Math.ceil(chart.querySelectorAll(".legend .traces").length / 3) : 0;
+  const legendRows = layout.showlegend ? Math.ceil(chart.querySelectorAll(".legend .traces").length / 3 + 0.3) : 0;
   const top = 20 * lines.length + 24 + 22 * legendRows + (layout.annotations?.length ? 24 : 0);
   for (const name of Object.keys(layout).filter((key) => /^[xy]axis/.test(key))) {
     for (const part of [layout[name].tickfont, layout[name].title?.font]) if (part) part.size = font.size;
@@ -26,7 +26,7 @@ function forPaper(chart) {
     paper_bgcolor: "white",
     plot_bgcolor: "white",
     margin: { ...layout.margin, l: 56, r: 12, t: top },
-    legend: { ...layout.legend, font: { size: 13 }, title: { text: "" } },
+    legend: { ...layout.legend, font: { size: 13 } },
     title: { text: lines.join("<br>"), font: { size: 15 }, x: 0.5, y: 1, yanchor: "top", pad: { t: 20 } },
   });
   return { data: structuredClone(chart.data), layout };

@@ -121,6 +121,7 @@ def test_features_opens_at_each_runs_last_stage_and_links_hold_stable_names(stor
     whole, early = copy_of(stored, home), copy_of(stored, home)
     for stage in ("vote", "refine"):
         (early.folder / f"features-{stage}.npz").unlink()
+    early.end(early.outcome)  # As if it never had them.
     app = visit("features", run=early.run_id, map="pca")
     assert panel_titles(app) == ["Undefended"] and "No map of Vote of 3 blocks" in words(app)
     app.selectbox[0].set_value(whole.run_id).run()
