@@ -9,6 +9,7 @@ from rda_core.attacks.evasion import suite
 from rda_core.attacks.evasion.gradient import Ball
 from rda_core.models.ensemble import Ensemble
 from rda_core.models.layers import PixelConv
+from rda_core.models.network import Network
 
 
 def noise():
