@@ -63,7 +63,7 @@ def test_a_mistake_gets_one_line_that_names_it(line, named, home, capsys):
 def test_json_is_alone_on_standard_output(stored, capsys):
     assert main([*command(stored.config, powershell=False).split()[1:], "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
-    assert list(printed) == ["run_id", "config", "metrics", "stages", "label_free_scores", "notes", "reused"]
+    assert list(printed) == ["run_id", "config", "metrics", "stages", "label_free_scores", "notes", "reused", "audit"]
     assert (printed["metrics"], printed["stages"]) == (stored.metrics, stored.stages)
     assert main(["runs", "delete", printed["run_id"]]) == 1  # Not without consent.
     assert main(["runs", "delete", printed["run_id"][-6:], "--yes"]) == 0
