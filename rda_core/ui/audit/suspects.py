@@ -33,8 +33,10 @@ def section(run: StoredRun, audit: Audit) -> None:
     pages = math.ceil(len(lists[name]) / _A_PAGE)
     page = address.index("sheet", pages + 1) or 1
     if pages > 1:
-        key = f"sheet-{run.run_id}-{name}-{page}"  # This widget cannot be set, so each page gets a new one.
-        controls.pagination(pages, default=page, key=key, on_change=lambda: address.put(sheet=st.session_state[key]))
+        pager = f"sheet-{run.run_id}-{name}-{page}"  # This widget cannot be set, so each page gets a new one.
+        controls.pagination(
+            pages, default=page, key=pager, on_change=lambda: address.put(sheet=st.session_state[pager])
+        )
     if reversed_ranks:
         controls.button(f"Undo my {text.count(len(reversed_ranks), 'change')}", on_click=reversed_ranks.clear)
     ranks = lists[name][(page - 1) * _A_PAGE : page * _A_PAGE].tolist()
