@@ -4,9 +4,8 @@ import io
 import math
 import re
 import sys
-import threading
 import warnings
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -24,7 +23,7 @@ _SUFFIXES = tuple(f".{extension}" for extension in EXTENSIONS)
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")  # Not EPS, which would start Ghostscript.
 _LARGEST_USEFUL = 1024  # Twice the largest image_size.
 _HUGE = 2**24  # Pixels. Larger images are decoded one at a time, and thinned out before anything copies them.
-_ONE_HUGE = threading.Lock()
+_HUGE_THREAD = ThreadPoolExecutor(1)  # A lock would not do: the allocator keeps each thread's freed memory apart.
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # limits.MAX_PIXELS is checked instead.
 
@@ -70,8 +69,8 @@ def decode_on(scale: depth.Scale, data: bytes, name: str) -> Decoded:
         file = _opened(data)
         limits.check(file.width * file.height, limits.MAX_PIXELS, name, "pixels")
         file.draft(None, (512, 512))
-        with _ONE_HUGE if file.width * file.height > _HUGE else nullcontext():
-            values = _values(file, data)
+        huge = file.width * file.height > _HUGE
+        values = _HUGE_THREAD.submit(_values, file, data).result() if huge else _values(file, data)
         if not np.isfinite(lowest := values.min()) or not np.isfinite(highest := values.max()):
             raise Unreadable("it holds NaN or infinite values")
         if (need := int(depth.least_white(lowest, highest, values.dtype))) < 0:
