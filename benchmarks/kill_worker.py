@@ -52,7 +52,7 @@ def killable_workers() -> Iterator[list[subprocess.Popen[bytes]]]:
 def numbers(run: StoredRun) -> dict[str, Any]:
     """Everything that a run found: scores, curves, predictions and weights."""
     return {
-        "scores": run.scores,
+        "scores": {stage: score.model_dump(exclude={"reused"}) for stage, score in run.scores.items()},
         "curves": sorted(point.model_dump_json() for point in run.curve()),
         "arrays": {stage: {k: v.tolist() for k, v in run.arrays(f"stage-{stage}").items()} for stage in run.scores},
         "weights": {stage: [path.read_bytes() for path in run.weights(stage)] for stage in run.scores},

@@ -99,7 +99,7 @@ def test_the_median_of_means_holds_until_half_the_blocks_are_spoilt():
 
 def test_built_in_conclusions_say_what_the_numbers_do_whichever_way_they_fall(home):
     lessons, problems = library.lessons()
-    assert (len(lessons), problems) == (6, [])
+    assert (len(lessons), problems) == (7, [])
     chance = random.Random(0)
     for step in (step for lesson in lessons.values() for step in lesson.steps):
         reached = set()
@@ -151,7 +151,7 @@ def test_built_in_lessons_train_offline_and_survive_a_change_of_presets(home):
 def test_a_mistake_is_named_before_training_and_spoils_no_other_lesson(home, old, new, message):
     write(home, LESSON.replace(old, new))
     lessons, [problem] = library.lessons()
-    assert len(lessons) == 6
+    assert len(lessons) == 7
     assert problem.startswith("mine.toml: ")
     assert message in problem
 
@@ -160,7 +160,7 @@ def test_copies_replace_the_built_in_lessons_and_are_never_overwritten(home):
     write(home, LESSON.replace("\n", "\r\n"), "2-backdoor", "utf-8-sig")  # As Notepad saves it.
     assert main(["lessons", "copy"]) == 0
     lessons, _ = library.lessons()
-    assert len(lessons) == len(list(library.own_folder().iterdir())) == 6
+    assert len(lessons) == len(list(library.own_folder().iterdir())) == 7
     assert lessons["2-backdoor"].title == "Mine"
 
 
