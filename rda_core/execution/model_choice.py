@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-import numpy as np
+from torch.nn import functional as F
+lazy from sklearn.metrics import cohen_kappa_score
 
 from rda_core import catalog
 from rda_core.analysis.trust import MODERATE
@@ -47,7 +48,8 @@ def choose(prepared: Prepared, rival_settings: Experiment, say: Say) -> Prepared
 def _favoured(usual: CachingContext, rival_settings: Experiment, say: Say) -> tuple[str, str]:
     """The better of the usual network and a frozen DINOv2, and a sentence on why, if there was a trial.
 
-    Each model tends to agree with the neighbour graph of features like its own, so both are scored on both graphs.
+    A head agrees with the graph of its own features even if those follow backgrounds and not classes. So the rival's
+    score is at most its reverse validation: how often a source image's nearest target image got the source's label.
 
     Args:
         usual: The context of the undefended stage, with the usual network.
@@ -55,9 +57,9 @@ def _favoured(usual: CachingContext, rival_settings: Experiment, say: Say) -> tu
     """
     name, data, job = str(usual.settings.model), usual.data, Job(usual.compute, 0)
     pool = pool_of(data.target, 0).take(slice(TARGET_IMAGES))
-    answers = {name: class_probabilities(undefended.train(usual).model(), pool, job).argmax(1)}
-    graphs = [Graph.of(directions(trusted_features(usual, pool)))]
-    if label_free_score(answers[name], graphs[0]) >= MODERATE:
+    answers = class_probabilities(undefended.train(usual).model(), pool, job).argmax(1)
+    scores = {name: label_free_score(answers, Graph.of(directions(trusted_features(usual, pool))))}
+    if scores[name] >= MODERATE:
         return name, ""
     try:
         weights_file(*catalog.model(RIVAL).download, say)
@@ -78,11 +80,11 @@ def _favoured(usual: CachingContext, rival_settings: Experiment, say: Say) -> tu
         data=few,
         probe=None,
     )
-    answers[RIVAL] = class_probabilities(undefended.train(rival).model(), few.target, job).argmax(1)
-    graphs.append(Graph.of(directions(trusted_features(rival, few.target))))
-    scores = {
-        model: np.mean([label_free_score(labels, graph) for graph in graphs]) for model, labels in answers.items()
-    }
+    answers = class_probabilities(undefended.train(rival).model(), few.target, job).argmax(1)
+    source, target = (trusted_features(rival, images) for images in (few.source, few.target))
+    nearest = (F.normalize(source) @ F.normalize(target).T).argmax(1)
+    reverse = float(cohen_kappa_score(sample.labels, answers[nearest].cpu()))
+    scores[RIVAL] = min(reverse, label_free_score(answers, Graph.of(directions(target))))
     best = max(scores, key=lambda model: scores[model])
     listed = ", ".join(f"{catalog.title('model', model)} {score:.2f}" for model, score in scores.items())
     return best, f"Model: {catalog.title('model', best)}, which has the better label-free score ({listed})"

@@ -48,7 +48,9 @@ def test_it_gives_the_command_lines_numbers_and_keeps_its_state_in_the_address(p
     page.wait_for_url("**at=0%2C23*")
     until(page, WAITS["The vote's figures"])
     assert success(page, "vote").inner_text() != f"{three['attack_success']:.1%}"
-    expect(link := page.get_by_role("link", name="Train it in full")).to_have_attribute("href", re.compile("trigger_image="))
+    expect(link := page.get_by_role("link", name="Train it in full")).to_have_attribute(
+        "href", re.compile("trigger_image=")
+    )
     link.click()
     expect(page.get_by_role("button", name="Train", exact=False).first).to_be_enabled()
     assert "blocks=3" in page.url and "trigger_image=" in page.url

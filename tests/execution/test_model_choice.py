@@ -9,6 +9,7 @@ from sklearn.datasets import load_sample_images
 
 from rda_core import Experiment, LabError, run
 from rda_core.errors import Cancelled
+from rda_core.execution import model_choice
 from rda_core.inference import exporting, prediction
 from rda_core.models import dinov2, pretrained
 from rda_core.training import encoding
@@ -72,6 +73,14 @@ def test_colour_images_that_the_usual_network_cannot_tell_apart_get_dinov2(photo
     result = run(Experiment(**photographs, kind="colour", attack="none", blocks=1, budget=0.02, attack_images=0))
     assert result.settings.model == "dinov2-small"
     assert "better label-free score" in result.setup.notes[-1]
+
+
+def test_coloured_digits_keep_the_convnet_although_dinov2_sorts_their_backgrounds(monkeypatch):
+    monkeypatch.setattr(model_choice, "SOURCE_IMAGES", 100)
+    monkeypatch.setattr(model_choice, "TARGET_IMAGES", 100)
+    settings = {"attack": "none", "blocks": 1, "budget": 0.3, "attack_images": 0, "target_split": "validation"}
+    result = run(Experiment(source="uci-digits", target="mnist-5k-colour", **settings))
+    assert result.settings.model == "convnet" and "DINOv2 small" in result.setup.notes[-1]
 
 
 @pytest.mark.parametrize("error", [httpx2.ProxyError("403"), httpx2.ReadTimeout("timed out"), OSError("no route")])
