@@ -1,17 +1,21 @@
 """The frozen encoders' tables, for docs/photos.md and docs/playground.md:
 
-    python -m benchmarks.photos [playground] [office] [poisoned] [cifar] [certified] [robust] [base]
+    python -m benchmarks.photos [playground] [office] [poisoned] [cifar] [certified] [robust] [base] [speed]
 
 A row that benchmarks/results/photos.json holds is not measured again.
 """
 
+import os
 import sys
+import tempfile
 from collections.abc import Sequence
 from itertools import permutations
 from statistics import fmean
 from typing import Any
+from unittest import mock
 
-from benchmarks.tables import Results, Row, percent, write_table
+from benchmarks.dashboard import RDA, finish
+from benchmarks.tables import Results, Row, percent, timed, write_table
 from rda_core import Experiment, run
 
 PAGE, SEEDS = "docs/photos.md", range(3)
@@ -123,7 +127,23 @@ def robust(results: Results) -> None:
     write_table(PAGE, "robust", ["Stage", "Clean accuracy", "Attack success", "Whole suite"], lines)
 
 
+def speed(results: Results) -> None:
+    quick = "--robust-training none --attack-images 0"
+    commands = (quick, f"{quick} --poison-ratio 0.05", f"{quick} --poison-ratio 0.05 --blocks 20", "")
+
+    def measure() -> Row:
+        with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, RDA_HOME=folder):
+            return {flags: timed(finish, *RDA, "run", "--preset=photos", *flags.split()) for flags in commands}
+
+    if row := results.row("speed", measure):
+        lines = [
+            [f"`{flags}`" if flags else "None: attacks and robust training too", f"{row[flags]:.0f}"]
+            for flags in commands
+        ]
+        write_table(PAGE, "speed", ["Flags", "Seconds"], lines)
+
+
 if __name__ == "__main__":
-    for part in (playground, office, poisoned, cifar, certified, robust, base):
+    for part in (playground, office, poisoned, cifar, certified, robust, base, speed):
         if part.__name__ in sys.argv:
             part(Results("photos"))

@@ -1,6 +1,6 @@
-"""Make the README's screenshot from a real run of the demo: python -m benchmarks.screenshot
+"""Make the manual's screenshots from real runs: python -m benchmarks.screenshot [demo] [photos]
 
-It trains the demo unless RDA_HOME has that run already, and needs Chromium.
+It trains each preset unless RDA_HOME has that run already, and needs Chromium.
 """
 
 import io
@@ -11,25 +11,34 @@ from PIL import Image
 from benchmarks.dashboard import drawn, served, tab
 from benchmarks.tables import ROOT
 from rda_core import Experiment, run
+from rda_core.evaluation import projections
 from rda_core.store import home, queue
 
-OUTPUT = ROOT / "docs" / "screenshot.png"
 MOST_BYTES = 400_000
+# By preset: the page's path and title, what to wait for, and the file.
+SHOTS = frozendict(
+    demo=("", "Experiment", ".st-key-stages .barlayer .point", "screenshot.png"),
+    photos=("features", "Features", ".js-plotly-plot", "photo-features.png"),
+)
 
 
-def main() -> None:
-    demo = Experiment.preset("demo")
-    finished = queue.find(demo) or run(demo)
-    with served(home.home()) as (_, port), tab(850, device_scale_factor=1.5) as page:
-        page.goto(f"http://127.0.0.1:{port}/?run={finished.run_id}")
-        page.wait_for_selector(".st-key-stages .barlayer .point")
-        drawn(page, "Experiment")
+def take(preset: str) -> None:
+    path, title, ready, name = SHOTS[preset]
+    experiment, output = Experiment.preset(preset), ROOT / "docs" / name
+    finished = queue.find(experiment) or run(experiment)
+    for stage in projections.stages(finished):
+        projections.project(finished, stage, "tsne")
+    with served(home.home()) as (_, port), tab(850) as page:
+        page.goto(f"http://127.0.0.1:{port}/{path}?run={finished.run_id}")
+        page.wait_for_selector(ready)
+        drawn(page, title)
         page.wait_for_timeout(1500)  # Fonts and transitions.
-        Image.open(io.BytesIO(page.screenshot())).convert("RGB").save(OUTPUT, optimize=True)
-    if OUTPUT.stat().st_size > MOST_BYTES:
-        sys.exit(f"{OUTPUT} is over {MOST_BYTES:,} bytes")
-    print(f"Wrote {OUTPUT} from run {finished.run_id}.")
+        Image.open(io.BytesIO(page.screenshot())).convert("RGB").save(output, optimize=True)
+    if output.stat().st_size > MOST_BYTES:
+        sys.exit(f"{output} is over {MOST_BYTES:,} bytes")
+    print(f"Wrote {output} from run {finished.run_id}.")
 
 
 if __name__ == "__main__":
-    main()
+    for chosen in sys.argv[1:] or SHOTS:
+        take(chosen)
