@@ -16,6 +16,8 @@ _MOST_SETTINGS = 3
 
 def apart(settings: Sequence[dict[str, Any]]) -> list[str]:
     """For each of these runs' settings, the few in which it stands out from the others; "" if there is none."""
+    every = dict.fromkeys(name for each in settings for name in each)
+    settings = [every | each for each in settings]  # A plugin's settings are stored only where they were changed.
     counts = {name: Counter(each[name] for each in settings) for name in settings[0]}
     varying = [name for name in counts if len(counts[name]) > 1]
     telling: list[str] = []

@@ -47,7 +47,7 @@ class CachingContext(Context):
         points: int = 8,
     ) -> Trained:
         methods = [catalog.model(spec.model), catalog.entries("adaptation")[getattr(recipe, "adaptation", "none")]]
-        plugins = [entry for entry in (*methods, catalog.stage(self.stage)) if entry.plugin]
+        plugins = [entry for entry in (*methods, catalog.stage(self.stage)) if entry.plugin and entry.path]
         own_settings = [catalog.own_settings(entry, self.settings) for entry in plugins]
         inputs = (recipe.stream, recipe.model_dump(), own_settings, spec.fingerprint(), [each.key for each in after])
         code = [code_hash.of_entry(entry) for entry in (*methods, *plugins)]
