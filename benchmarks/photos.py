@@ -129,17 +129,14 @@ def robust(results: Results) -> None:
 
 def speed(results: Results) -> None:
     quick = "--robust-training none --attack-images 0"
-    commands = (quick, f"{quick} --poison-ratio 0.05", f"{quick} --poison-ratio 0.05 --blocks 20", "")
+    commands = (quick, f"{quick} --poison-ratio 0.05", f"{quick} --poison-ratio 0.05 --blocks 20")
 
     def measure() -> Row:
         with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, RDA_HOME=folder):
             return {flags: timed(finish, *RDA, "run", "--preset=photos", *flags.split()) for flags in commands}
 
     if row := results.row("speed", measure):
-        lines = [
-            [f"`{flags}`" if flags else "None: attacks and robust training too", f"{row[flags]:.0f}"]
-            for flags in commands
-        ]
+        lines = [[f"`{flags}`", f"{row[flags]:.0f}"] for flags in commands]
         write_table(PAGE, "speed", ["Flags", "Seconds"], lines)
 
 

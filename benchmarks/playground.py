@@ -23,7 +23,7 @@ from benchmarks.dashboard import RDA, finish, served, tab
 from benchmarks.tables import ROOT, Results, Row, timed, write_table
 from benchmarks.viewer import Viewer, shared
 
-STUDENTS, EVERY, MOVES_EACH = 30, 10.0, 6
+STUDENTS, EVERY, MOVES_EACH = 30, 10.0, 4
 BLOCKS, RATIOS = (1, 2, 3, 5, 8, 12, 20, 30, 50, 70, 100), (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2)
 _FIGURE = ".rda-playground:not([data-state=asked]) tr[data-stage={}] td[data-metric={}]:not(.stale)"
 WAITS = frozendict(

@@ -20,7 +20,7 @@ class Urgency(IntEnum):
 
     FIRST = 0  # What a viewer waits for after a move.
     QUICK = 1
-    SLOW = 2  # Gives way at once to anything above.
+    SLOW = 2
     BACKGROUND = 3
 
 
@@ -38,9 +38,9 @@ class _Wish:
     teacher: bool
     since: float
 
-    def rank(self, task: Task) -> tuple[bool, bool, bool]:
+    def rank(self, task: Task) -> tuple[bool, bool, Urgency]:
         """A running task is dropped for one of a lower rank."""
-        return task.urgency == Urgency.BACKGROUND, not self.teacher, task.urgency >= Urgency.SLOW
+        return task.urgency == Urgency.BACKGROUND, not self.teacher, task.urgency
 
 
 class Scheduler:
@@ -91,7 +91,7 @@ class Scheduler:
             for wish in self._wishes.values()
         )
         waiting = [(wish, task) for wish, task in firsts if task]
-        return sorted(waiting, key=lambda each: (each[0].rank(each[1]), each[1].urgency, each[0].since))
+        return sorted(waiting, key=lambda each: (each[0].rank(each[1]), each[0].since))
 
     def _reconsider(self) -> None:
         ranks = [wish.rank(task) for wish, task in self._next_of_each() if task.key == self._running]

@@ -85,22 +85,20 @@ def show(offered: Offer, *, sliders: Sequence[str] = ()) -> Experiment:
     st.components.v2.component(_KEY, js=script, isolate_styles=False)(
         key=_KEY, data=data, on_view_change=_moved, on_pin_change=_pin
     )
-    st.session_state["playground-pending"] = pending
+    st.session_state["playground-pending"] = pending and (pending, tasks, data["verdict"] is None and access.is_host())
     return experiment
 
 
 def follow() -> None:
     """Call last on the page: wait for the next answer, and draw again. A move cuts the wait short."""
-    if (pending := st.session_state.pop("playground-pending", None)) is None:
+    if (waiting := st.session_state.pop("playground-pending", None)) is None:
         return
-    start = time.monotonic()
-    least = _CURVE_EVERY * (pending.urgency == Urgency.BACKGROUND)
-    while time.monotonic() - start < _PROGRESS_EVERY:
-        done = questions.scheduler().wait(pending.key, 0.1)
-        st.session_state.get(_KEY)  # Streamlit stops a script only where it touches the session.
-        if done and time.monotonic() - start >= least:
-            break
-        time.sleep(0.1 * done)
+    pending, tasks, shows_progress = waiting
+    start, least = time.monotonic(), _CURVE_EVERY * (pending.urgency == Urgency.BACKGROUND)
+    # Drawing takes the worker's share of Python's lock, so a class's pages draw only when they have news.
+    while pending.key not in _wish(tasks) and not (shows_progress and time.monotonic() - start > _PROGRESS_EVERY):
+        questions.scheduler().wait(pending.key, _PROGRESS_EVERY)
+    time.sleep(max(0.0, start + least - time.monotonic()))
     st.rerun()
 
 

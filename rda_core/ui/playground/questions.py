@@ -108,7 +108,7 @@ def about(experiment: Experiment, slider: str = "blocks", stops: tuple[float, ..
     baseline, vote = experiment.stages[0], next(stage for stage in experiment.stages if catalog.stage(stage).votes)
 
     def urgency(stage: str) -> Urgency:
-        if stage in (baseline, vote):
+        if stage == vote:
             return Urgency.FIRST
         entries = map(catalog.stage, usage.ancestry(stage, experiment))
         slow = any(entry.report or "train_epsilon" in entry.reads for entry in entries)  # The audit, robust training.
