@@ -471,7 +471,7 @@ _TABLES: dict[str, dict[str, Entry]] = {
         "dinov2-small": _dinov2(
             "small", "Ours for photographs: a head on a frozen DINOv2; downloads 88 MB once.", 88, 2.0
         ),
-        "dinov2-base": _dinov2("base", "Better still, and four times as slow; downloads 346 MB once.", 346, 7.0),
+        "dinov2-base": _dinov2("base", "The larger encoder, four times as slow; downloads 346 MB once.", 346, 7.0),
         "ridge": ModelEntry(
             "Cheap learner",
             "Ours: ridge regression on fixed features, for the certificate's thousands of blocks.",
