@@ -16,7 +16,7 @@ from playwright.sync_api import Page, sync_playwright
 
 RDA = (sys.executable, "-c", "from rda_core.cli import main; raise SystemExit(main())")
 APP = (*RDA, "app", "--no-browser", "--port")
-PATIENCE = 120
+PATIENCE = 60
 
 
 def finish(*command: str | Path) -> None:

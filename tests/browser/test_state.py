@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -55,13 +56,38 @@ def open_training_settings(page):
     page.locator(".st-key-group-Training summary").click()
 
 
-def test_training_again_while_a_run_is_live_stays_on_the_new_run(url, page):
-    def slow(socket):  # On a slow line, the live run's next refresh always leaves with the old address.
-        server = socket.connect_to_server()
-        server.on_message(lambda message: held.append((socket, message)) if holding_back else socket.send(message))
+def slowed(page):
+    """Gives a block in which the server's answers are held back, so that a live run's refresh leaves with old values."""
+    waiting, holding_back = [], False
 
-    held, holding_back = [], False
-    page.route_web_socket(re.compile("stream"), slow)
+    def connect(socket):
+        def pass_on(message):
+            waiting.append((socket, message))
+            release()
+
+        socket.connect_to_server().on_message(pass_on)
+
+    def release():
+        while waiting and not holding_back:
+            socket, message = waiting.pop(0)
+            socket.send(message)
+
+    @contextmanager
+    def slow_line():
+        nonlocal holding_back
+        holding_back = True
+        yield
+        page.wait_for_timeout(2200)
+        holding_back = False
+        release()
+        page.wait_for_timeout(1000)
+
+    page.route_web_socket(re.compile("stream"), connect)
+    return slow_line
+
+
+def test_training_again_while_a_run_is_live_stays_on_the_new_run(url, page):
+    slow_line = slowed(page)
     page.goto(f"{url}/?preset=toy")
     page.locator(".st-key-train button:enabled").click()
     expect(page.get_by_role("button", name="Cancel")).to_be_visible()
@@ -70,25 +96,26 @@ def test_training_again_while_a_run_is_live_stays_on_the_new_run(url, page):
         enter(page, "Seed", seed)
         expect(page).to_have_url(re.compile(f"seed={seed}"))
         expect(page.locator(".st-key-train button")).to_be_enabled()
-        holding_back = True
-        page.locator(".st-key-train button").click()
-        page.wait_for_timeout(2200)
-        holding_back = False
-        while held:
-            socket, message = held.pop(0)
-            socket.send(message)
-        page.wait_for_timeout(1500)
+        with slow_line():
+            page.locator(".st-key-train button").click()
         [newest] = [run for run in all_runs() if run.config.seed == seed]
         expect(page).to_have_url(f"{url}/?run={newest.run_id}")
         expect(page.get_by_label("Seed", exact=True)).to_have_value(str(seed))
     expect(page.get_by_text("behind 2 other runs")).to_be_visible()
 
+    [earlier] = [run for run in all_runs() if run.config.seed == 1]
+    page.get_by_role("combobox", name="Run", exact=True).click()
+    with slow_line():  # The refresh now carries the form's old seed too.
+        page.get_by_role("option", name=earlier.run_id[-6:]).click()
+    expect(page).to_have_url(f"{url}/?run={earlier.run_id}")
+    expect(page.get_by_label("Seed", exact=True)).to_have_value("1")
+
     page.get_by_role("link", name="Runs", exact=True).click()
     page.get_by_role("button", name="Delete").click()
-    expect(page.get_by_role("dialog")).to_contain_text(newest.run_id)
+    expect(page.get_by_role("dialog")).to_contain_text(earlier.run_id)
     queue.cancel(queue.waiting()[0])
     page.wait_for_timeout(3000)
-    expect(page.get_by_role("dialog")).to_contain_text(newest.run_id)
+    expect(page.get_by_role("dialog")).to_contain_text(earlier.run_id)
 
 
 def test_the_form_survives_folding_a_refresh_and_a_visit_elsewhere(url, page):

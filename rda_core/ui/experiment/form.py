@@ -63,12 +63,10 @@ def is_sound(draft: Draft) -> bool:
 def preset_menu(draft: Draft, label: str, start: Callable[[str], Draft] = Draft) -> None:
     """A menu of the presets. `start` gives the draft with which a newly chosen one begins."""
     known = presets()
-    st.session_state["preset-menu"] = draft.preset
     st.selectbox(
         label,
         list(known),
-        key="preset-menu",
-        on_change=lambda: store(start(st.session_state["preset-menu"])),
+        **linked.showing("preset-menu", draft.preset, lambda name: store(start(name))),
         help="\n\n".join(f"**{name}**: {about}" for name, about in known.items()),
     )
 
@@ -79,7 +77,7 @@ def main_controls(draft: Draft) -> None:
     with st.grid(2, min_column_width=130):
         for side in ("source", "target"):
             options = list(dict.fromkeys([*access.domains(), values[side]]))
-            arguments = _bound(draft, side, "main")
+            arguments = _bound(draft, side, "main", values[side])
             st.selectbox(options=options, format_func=_domain, accept_new_options=access.is_host(), **arguments)
         control(draft, "attack")
         _slider(draft, "poison_ratio", _RATIOS, disabled="poison_ratio" in draft.hidden())
@@ -120,24 +118,25 @@ def control(draft: Draft, name: str, automatic: object = None, *, disabled: bool
         return
     spec = Experiment.fields()[name]
     kinds = set(get_args(spec.annotation) or [spec.annotation]) - {type(None)}
-    arguments: dict[str, Any] = _bound(draft, name, "setting") | {"disabled": disabled}
-    key, value, optional = arguments["key"], draft.values[name], spec.default is None
+    value, optional = draft.values[name], spec.default is None
     hint = _AUTOMATIC if automatic is None or value is not None else f"{_AUTOMATIC}: {automatic}"
+
+    def showing(shown: object) -> dict[str, Any]:
+        return _bound(draft, name, "setting", shown) | {"disabled": disabled}
+
     if choices := Experiment.choices(name):
-        st.session_state[key] = value = _AUTOMATIC if value is None else value
+        value = _AUTOMATIC if value is None else value
         options = list(dict.fromkeys([*[_AUTOMATIC] * optional, *choices, value]))
         titles = {choice: catalog.title(name, choice) if name in CATALOG_SETTINGS else choice for choice in options}
-        st.selectbox(options=options, format_func=titles.__getitem__, **arguments)
+        st.selectbox(options=options, format_func=titles.__getitem__, **showing(value))
     elif kinds == {bool}:
-        st.session_state[key] = value is True
-        st.toggle(**arguments)
+        st.toggle(**showing(value is True))
     elif kinds in ({int}, {float}):  # A box for whole numbers would cut 2.5 to 2 without a word.
-        st.session_state[key] = float(value) if isinstance(value, int | float) else None
+        number = float(value) if isinstance(value, int | float) else None
         step = 1.0 if kinds == {int} else _step(value or automatic)
-        st.number_input(value=None, step=step, format="%.12g", placeholder=hint, **arguments)
+        st.number_input(value=None, step=step, format="%.12g", placeholder=hint, **showing(number))
     else:
-        st.session_state[key] = "" if value is None else str(value)
-        st.text_input(placeholder=hint if optional else None, **arguments)
+        st.text_input(placeholder=hint if optional else None, **showing("" if value is None else str(value)))
 
 
 def _change(draft: Draft, **settings: Any) -> None:
@@ -148,18 +147,16 @@ def _change(draft: Draft, **settings: Any) -> None:
 
 def _slider(draft: Draft, name: str, stops: Sequence[float], *, disabled: bool = False) -> None:
     form = (lambda stop: f"{stop:,}") if name == "blocks" else (lambda stop: f"{stop * 100:.6g}%")
-    arguments, value = _bound(draft, name, "main"), draft.values[name]
-    st.session_state[arguments["key"]] = value = preset_values(draft.preset)[name] if isinstance(value, str) else value
+    value = preset_values(draft.preset)[name] if isinstance(draft.values[name], str) else draft.values[name]
+    arguments = _bound(draft, name, "main", value)
     st.select_slider(options=sorted({*stops, value}), format_func=form, disabled=disabled, **arguments)
 
 
-def _bound(draft: Draft, name: str, prefix: str) -> dict[str, Any]:
+def _bound(draft: Draft, name: str, prefix: str, shown: object) -> dict[str, Any]:
     """The arguments that make a widget show a setting, and change it."""
-    key, spec = f"{prefix}-{name}", Experiment.fields()[name]
-    st.session_state[key] = draft.values[name]
+    spec = Experiment.fields()[name]
 
-    def change() -> None:
-        value = st.session_state[key]
+    def change(value: Any) -> None:
         blank = None if spec.default is None else preset_values(draft.preset)[name]
         _change(draft, **{name: blank if value in (None, "", _AUTOMATIC) else value})
         if name in ("source", "target"):
@@ -170,7 +167,10 @@ def _bound(draft: Draft, name: str, prefix: str) -> dict[str, Any]:
         about += [f"**{entry.title}**: {entry.description}" for entry in catalog.entries(name).values()]
     elif name in ("source", "target") and access.is_host():
         about.append("Type a path to use your own images, or upload them on the Data page.")
-    return {"label": names.setting(name), "key": key, "on_change": change, "help": "\n\n".join(about)}
+    return linked.showing(f"{prefix}-{name}", shown, change) | {
+        "label": names.setting(name),
+        "help": "\n\n".join(about),
+    }
 
 
 def _domain(name: str) -> str:

@@ -4,10 +4,26 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
+from streamlit.runtime.scriptrunner_utils.script_run_context import ThreadState, get_script_run_ctx
 
 from rda_core.ui.shared import address
 
 type Widget = Callable[..., Any]
+
+
+def showing(key: str, shown: Any, change: Callable[[Any], None]) -> dict[str, Any]:
+    """The arguments that make any widget show `shown`, and call `change` with the value that a person gives it."""
+    st.session_state[key] = shown
+
+    def reported() -> None:
+        context, value = get_script_run_ctx(), st.session_state[key]
+        if context and context.fragment_ids_this_run and ThreadState.get().fragment_id is None:
+            # A fragment's refresh carries the whole page's values, which are old if the page has just changed.
+            st.session_state[key] = shown  # If the change is real, its own request will report it again.
+        elif value != shown:
+            change(value)
+
+    return {"key": key, "on_change": reported}
 
 
 def bound(
@@ -21,11 +37,9 @@ def bound(
 
     A change also takes out the values that `resets` names. `part` tells apart several widgets for one name.
     """
-    st.session_state[key := f"linked-{name}{part}"] = shown
-    return {
-        "key": key,
-        "on_change": lambda: address.put(**dict.fromkeys(resets) | {name: written(st.session_state[key])}),
-    }
+    return showing(
+        f"linked-{name}{part}", shown, lambda value: address.put(**dict.fromkeys(resets) | {name: written(value)})
+    )
 
 
 def _named(value: str, options: Mapping[str, str]) -> str | None:

@@ -10,7 +10,7 @@ from rda_core.config import Experiment
 from rda_core.errors import LabError
 from rda_core.store.run import StoredRun
 from rda_core.ui.classroom import access
-from rda_core.ui.shared import address, frame
+from rda_core.ui.shared import address, frame, linked
 
 _LISTED = 50
 _OF_ONE_RUN = ("points", "image", "block", "classes", "beside", "sheet", "preset", "name")
@@ -53,18 +53,17 @@ def menu(place: Any, run: StoredRun | None) -> None:
     if not listed:
         return
     # A new widget for each run on show: an old one may yet report its old value, and would pull the page back to it.
-    st.session_state[key := f"run-menu-{hash((run and run.run_id, *listed.values()))}"] = run and run.run_id
+    key = f"run-menu-{hash((run and run.run_id, *listed.values()))}"
     place.selectbox(
         "Run",
         list(listed),
         index=None,
         format_func=listed.__getitem__,
-        key=key,
-        on_change=lambda: select(st.session_state[key]),
         placeholder="Open an earlier run",
         required=True,
         label_visibility="collapsed",
         width=480,
+        **linked.showing(key, run and run.run_id, select),
     )
 
 
