@@ -6,26 +6,22 @@ from starlette.middleware import Middleware
 from rda_core.ui.classroom import gate
 from rda_core.ui.shared import assets, frame
 
-PAGES = frozendict(
+MENUS = frozendict(
     {
-        "experiment": "Experiment",
-        "playground": "Playground",
-        "curves": "Curves",
-        "features": "Features",
-        "votes": "Votes",
-        "audit": "Audit",
-        "inspector": "Inspector",
-        "what_if": "What if",
-        "lessons": "Lessons",
-        "data": "Data",
-        "runs": "Runs",
+        "": {"experiment": "Experiment", "playground": "Playground", "lessons": "Lessons"},
+        "Look inside": {"curves": "Curves", "features": "Features", "votes": "Votes", "inspector": "Inspector"},
+        "Check data": {"data": "Data", "audit": "Audit"},
+        "Compare": {"what_if": "What if", "runs": "Runs"},
     }
 )
 
 
 def main() -> None:
-    pages = [st.Page(assets.page(name), title=title, default=name == "experiment") for name, title in PAGES.items()]
-    page = st.navigation(pages, position="top")
+    menus = {
+        menu: [st.Page(assets.page(name), title=title, default=name == "experiment") for name, title in pages.items()]
+        for menu, pages in MENUS.items()
+    }
+    page = st.navigation(menus, position="top")
     st.set_page_config(page_title=f"{page.title} · RDA Lab")
     frame.begin()
     with frame.guarded():

@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Locator, Page, sync_playwright
+
+from app import MENUS
 
 RDA = (sys.executable, "-c", "from rda_core.cli import main; raise SystemExit(main())")
 APP = (*RDA, "app", "--no-browser", "--port")
@@ -41,7 +43,7 @@ def served(
             yield server, port
         finally:
             with suppress(psutil.NoSuchProcess):
-                for child in psutil.Process(server.pid).children(recursive=True):  # The worker, and UMAP compiling.
+                for child in psutil.Process(server.pid).children(recursive=True):  # The worker, and the makers of maps.
                     with suppress(psutil.NoSuchProcess):
                         child.kill()
             server.kill()
@@ -64,3 +66,10 @@ def drawn(page: Page, title: str) -> None:
         arg=title,
     )
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def link_to(page: Page, title: str) -> Locator:
+    """The navigation's link to a page, once the menu that it is in has been opened."""
+    if menu := next(menu for menu, pages in MENUS.items() if title in pages.values()):
+        page.get_by_role("navigation").get_by_role("button", name=menu).click()
+    return page.get_by_role("link", name=title, exact=True)

@@ -14,9 +14,9 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from playwright.sync_api import Page
+from playwright.sync_api import Locator, Page
 
-from benchmarks.dashboard import RDA, drawn, finish, served, tab
+from benchmarks.dashboard import RDA, drawn, finish, link_to, served, tab
 from benchmarks.tables import timed, write_table
 from rda_core import Experiment
 from rda_core.evaluation import projections
@@ -49,8 +49,7 @@ def tour(page: Page, address: str, run: StoredRun) -> dict[str, list[float]]:
     """The seconds from a click to the drawn page, in each round. The first loads the libraries and the models."""
     seconds = defaultdict(list)
 
-    def click(role: str, name: str, title: str) -> float:
-        control = page.locator(role).filter(has_text=name).first
+    def click(control: Locator, title: str) -> float:
         milliseconds: float = control.evaluate("it => { window.ran = false; it.click(); return Date.now() }")
         page.wait_for_function("window.ran")
         drawn(page, title)
@@ -64,15 +63,15 @@ def tour(page: Page, address: str, run: StoredRun) -> dict[str, list[float]]:
     )
     for _ in range(1 + ROUNDS):
         for title in PAGES:
-            seconds[title].append(click("[data-testid=stTopNavLink]", title, title))
+            seconds[title].append(click(link_to(page, title), title))
             page.wait_for_timeout(300)
             if title == "Features":
-                seconds["Features: another map"].append(click("[role=radio]", "PCA", title))
-                click("[role=radio]", "t-SNE", title)
+                seconds["Features: another map"].append(click(page.get_by_role("radio", name="PCA").first, title))
+                click(page.get_by_role("radio", name="t-SNE").first, title)
                 page.wait_for_timeout(1500)  # The points glide to their places.
             elif title == "Votes":
-                seconds["Votes: another tab"].append(click("[role=tab]", "Blocks", title))
-                click("[role=tab]", "Vote map", title)
+                seconds["Votes: another tab"].append(click(page.get_by_role("tab", name="Blocks").first, title))
+                click(page.get_by_role("tab", name="Vote map").first, title)
     return seconds
 
 
@@ -106,8 +105,7 @@ def main(run_ids: list[str]) -> None:
     originals = [StoredRun(run_id) for run_id in run_ids]
     for run in originals:
         for method in ("tsne", "umap"):
-            for stage in projections.missing(run, method):
-                projections.project(run, stage, method)
+            finish(sys.executable, "-m", projections.__name__, run.run_id, method)
     with tempfile.TemporaryDirectory(dir=home.home(), ignore_cleanup_errors=True) as scratch:
         os.environ["RDA_HOME"] = scratch
         copies = {f"200101-000000-{number:06}": originals[0] for number in range(STORED)}

@@ -45,6 +45,7 @@ class Results:
             return stages | {
                 "source_only": before and before["clean_accuracy"],
                 "cpu_seconds": round(time.process_time() - start),  # Without the stages that were cached.
+                "device": result.settings.device,
                 "run_id": result.run_id,
             }
 

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from rda_core.analysis import verdict
 from rda_core.plots import curves, headline
 from rda_core.store.run import StoredRun
 from rda_core.ui.experiment import form, launcher, preview, summary
@@ -16,7 +17,8 @@ PROBLEM = (
 
 def live_curves(run: StoredRun) -> None:
     points, progress = run.curve(), run.progress()
-    st.html(headline.stages_html(run.settings, run.scores, progress.stage if progress else ""))
+    stages = headline.stages_html(run.settings, run.scores, progress.stage if progress else "")
+    st.html(stages + (found.to_html("rda-so-far") if (found := verdict.so_far(run)) else ""))
     if curves.measured(points):
         show.chart(curves.overview(run, points), "live-curves")
 
@@ -67,7 +69,7 @@ with right:
         with frame.guarded():
             show_run(run)
     if not run:
-        frame.link("playground", "For answers within a second, on a small model, move a slider in the Playground")
+        frame.link("playground", "For answers within a second, try the Playground")
     if planned:
         with st.container(border=True):
             st.html(headline.stages_html(planned.settings))

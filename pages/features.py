@@ -58,8 +58,7 @@ with st.container():  # Keeps the chart in one place on the page, so that it is 
         )
         st.button("Try again", on_click=mapping.forget_failures)
     elif waiting:
-        slow = " Its first use on a computer takes a minute." * (view.method == "umap")
-        st.info(f"Working out the {name} map; PCA is shown meanwhile.{slow}", icon=":material/hourglass_top:")
+        st.info(f"Working out the {name} map; PCA is shown meanwhile.", icon=":material/hourglass_top:")
         wait()
 
 method = "pca" if waiting else view.method

@@ -1,5 +1,7 @@
 """The `rda` command: the list of subcommands, and errors as one line."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -59,6 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")):
         words.insert(0, "app")
     keep_freed_memory()
+    atexit.register(gc.freeze)  # A last collection of PyTorch's objects would take a third of a second.
     try:
         _app()(words, exit_on_error=False, print_error=False)
     except CycloptsError as error:
@@ -74,6 +77,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(problem: object, code: int) -> int:
-
     print(f"rda: error: {plain(problem)}", file=sys.stderr)
     return code

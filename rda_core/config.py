@@ -233,7 +233,7 @@ class Experiment(BaseModel):
     attack_images: int | None = _setting(
         500,
         "Evaluation",
-        "How many test images are attacked; 0 for none. auto is 200, or 24 for DINOv2.",
+        "How many test images are attacked; 0 for none. auto is 200, or 16 for DINOv2.",
         ge=0,
         le=100_000,
     )

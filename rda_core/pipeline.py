@@ -67,14 +67,14 @@ def train(run: StoredRun, watch: Callable[[Progress], None] | None = None, pair:
     shared_scale = pair.scale_edits is not None and pair.scale_edits <= settings.blocks // 2  # The largest radius.
     scorer = StageScorer(run, settings, test, points, shared_scale, Rater(context, test.images), monitor.advance)
 
-    def train_stage(stage: str, cores: Compute, needed: Callable[[], dict[str, Any]]) -> Any:
-        return catalog.load("stage", stage)(replace(context, stage=stage, compute=cores, needed=needed))
+    def train_stage(stage: str, needed: Callable[[], dict[str, Any]]) -> Any:
+        return catalog.load("stage", stage)(replace(context, stage=stage, needed=needed))
 
-    def score_stage(stage: str, cores: Compute, output: Any) -> None:
+    def score_stage(stage: str, output: Any) -> None:
         if report := catalog.stage(stage).report:
             pkgutil.resolve_name(report)(run, output, pair, poisoned)
         else:
-            scorer.score(stage, output, cores)
+            scorer.score(stage, output, compute)
 
     overlap.run_stages(settings, context.data.shape, compute, train_stage, score_stage, monitor.say)
     monitor.say("Finished")

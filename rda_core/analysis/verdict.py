@@ -28,10 +28,10 @@ class Verdict:
     sentence: str
     notes: tuple[str, ...] = ()
 
-    def to_html(self) -> str:
+    def to_html(self, style: str = "rda-verdict") -> str:
         notes = "".join(f'<p class="note">{html.escape(note)}</p>' for note in self.notes)
         words = f"<h2>{html.escape(self.title)}</h2><p>{html.escape(self.sentence)}</p>{notes}"
-        return f'<div class="rda-verdict {self.tone}" role="status">{words}</div>'
+        return f'<div class="{style} {self.tone}" role="status">{words}</div>'
 
 
 def verdict(run: StoredRun) -> Verdict:
@@ -40,6 +40,21 @@ def verdict(run: StoredRun) -> Verdict:
     found = judge(run.settings, setup, scores) if setup.labelled else _without_labels(run, setup, list(scores)[-1])
     trade = filter(None, [results.robustness_trade(run.settings, scores)])
     return replace(found, notes=(*trust.lines(run.settings, scores), *trade, *found.notes))
+
+
+def so_far(run: StoredRun) -> Verdict | None:
+    """What the undefended model shows while the defenses still train; None until it is scored against labels."""
+    first = next(iter(run.scores.values()), None)
+    if first is None or (clean := first.metrics.get("clean_accuracy")) is None:
+        return None
+    success, poisoned = first.metrics.get("attack_success"), arrays.setup(run).poison_count > 0
+    sentence = f"So far: the undefended model has {percent(clean)} clean accuracy"
+    if success is None or not poisoned:
+        return Verdict("neutral", "The baseline is in", f"{sentence}.")
+    sentence += f" and {percent(success)} attack success."
+    if success < BACKDOOR_TAKES:
+        return Verdict("mixed", "The backdoor did not take", sentence)
+    return Verdict("bad", "The backdoor works", sentence)
 
 
 def judge(settings: Experiment, setup: Setup, scores: dict[str, StageScore]) -> Verdict:

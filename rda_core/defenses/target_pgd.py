@@ -1,5 +1,7 @@
 """Our robust stage: adversarial training (Madry et al. 2018) on the target, labelled by the earlier stages."""
 
+import copy
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -67,19 +69,37 @@ def _as_seen(student: Network, target: Samples, job: Job) -> Samples:
 
 
 def train_robustly(student: Network, target: Samples, recipe: RobustRecipe, job: Job) -> Network:
-    """Train on labelled target images. `student` is never a model that has seen the source."""
+    """Train on labelled target images. `student` is never a model that has seen the source.
+
+    Each batch is attacked one step ahead, so that another core can do that while the student learns from the last.
+    """
     if (curve := curve_of(student)) and recipe.train_epsilon >= THRESHOLD_FROM:
         background = float(np.median(target.images[target.rows[:1000]])) / 255
         curve.centre.fill_(0.5 + 0.15 * (background - 0.5))  # Strokes are blurred, and backgrounds flat.
         curve.steepness.fill_(STEEPNESS)
     batches = job.batches("target", target, recipe.batch_size, under_attack(recipe.student_augment))
-    noise = job.generator("attack")
+    noise, victim = job.generator("attack"), copy.deepcopy(student).eval().requires_grad_(False)
+    weights = list(zip(victim.state_dict().values(), student.state_dict().values(), strict=True))
+    coming: list[tuple[Callable[[], Tensor], Tensor]] = []
+
+    def attack(number: int, total: int) -> None:
+        """Start on a step's batch, against the student as it stands."""
+        images, labels, _ = next(batches)
+        epsilon = OVERSHOOT * recipe.train_epsilon * min(1.0, (number + 1) / (RAMP * total))
+        for copied, original in weights:
+            copied.copy_(original)
+        coming.append(
+            (start(lambda: through_curve(victim, images, epsilon, cross_entropy(labels), STEP_SIZES, noise)), labels)
+        )
 
     def loss(step: Step) -> Tensor:
-        images, labels, _ = next(batches)
-        epsilon = OVERSHOOT * recipe.train_epsilon * min(1.0, (step.number + 1) / (RAMP * step.total))
-        attacked = through_curve(student, images, epsilon, cross_entropy(labels), STEP_SIZES, noise)
+        if not coming:
+            attack(step.number, step.total)
+        finished, labels = coming.pop()
+        attacked = finished()
+        attack(step.number + 1, step.total)
         return F.cross_entropy(student(attacked), labels)
 
-    fit(student, loss, student_optimization(student), job, epochs=recipe.budget, per_epoch=recipe.robust_steps)
+    with job.compute.helper() as start:
+        fit(student, loss, student_optimization(student), job, epochs=recipe.budget, per_epoch=recipe.robust_steps)
     return student

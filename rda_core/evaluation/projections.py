@@ -1,20 +1,19 @@
 """Two-dimensional maps of a run's stored features: seeded, aligned across stages and kept in the run's folder.
 
 `python -m rda_core.evaluation.projections RUN METHOD [BLOCK [follow]]` makes the maps of every stage. t-SNE and UMAP
-belong in a process of their own: UMAP compiles for a minute on first use, and two threads that fit at once can abort.
+belong in a process of their own, where they hold up no page.
 """
 
 import sys
 import time
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 lazy from sklearn.manifold import TSNE
-lazy from umap.umap_ import UMAP
 
 from rda_core.errors import LabError
 from rda_core.evaluation.pca import principal_components
+from rda_core.evaluation.umap_layout import Points, umap
 from rda_core.store import files
 from rda_core.store.priority import step_back
 from rda_core.store.records import POINT_KINDS
@@ -22,7 +21,6 @@ from rda_core.store.run import StoredRun
 from rda_core.training.randomness import derive
 
 METHODS = frozendict({"tsne": "t-SNE", "umap": "UMAP", "pca": "PCA"})
-type Points = NDArray[np.floating[Any]]
 _UNTOUCHED = [POINT_KINDS.index("source"), POINT_KINDS.index("target")]
 
 
@@ -87,12 +85,9 @@ def fit(method: str, features: Points, start: Points | None, seed: int) -> Point
     if method == "pca" or len(features) < 8 or not plane.any():  # The last two leave no neighbours to tell apart.
         return plane
     start = _standard(plane) if start is None else start
-    if method == "tsne":
-        perplexity = min(30, (len(features) - 1) / 3)
-        mapper = TSNE(perplexity=perplexity, init=1e-4 * start, max_iter=500, random_state=seed)
-    else:
-        neighbours = min(15, len(features) - 1)
-        mapper = UMAP(neighbours, min_dist=0.4, init=start, random_state=seed, n_jobs=1)
+    if method == "umap":
+        return umap(features, start, seed)
+    mapper = TSNE(perplexity=min(30, (len(features) - 1) / 3), init=1e-4 * start, max_iter=500, random_state=seed)
     return np.asarray(mapper.fit_transform(features))
 
 
@@ -108,8 +103,8 @@ def _name(run: StoredRun, stage: str, method: str, block: int | None) -> str:
 
 def _main(run_id: str, method: str, block_number: str = "", follow: str = "") -> None:
     block = int(block_number) if block_number else None
-    if follow or method == "umap":  # UMAP's compiling must not slow a page, nor a follower the run.
-        step_back(idle=bool(follow))
+    if follow:
+        step_back(idle=True)
     try:
         run = StoredRun(run_id)
         while True:

@@ -90,7 +90,10 @@ def attacked(
             for attack in suite.stronger(model, ball, classes, generator):
                 alive = outlast(alive, attack)
             for epsilon in epsilons:  # An image fooled within a smaller budget is fooled within every larger one.
-                by_epsilon.append(outlast(by_epsilon[-1], _chosen(model, settings.evasion, epsilon)))
+                same_norm = (ball.norm == "l2") == (settings.evasion == "pgd-l2")
+                withstood = by_epsilon[-1] & alive & (same_norm and epsilon <= ball.epsilon)  # By far stronger attacks.
+                chosen = _chosen(model, settings.evasion, epsilon)
+                by_epsilon.append(withstood | outlast(by_epsilon[-1] & ~withstood, chosen))
         advance(0.9 * len(labels) / len(rows))
         return after_pgd, alive, torch.stack(by_epsilon)
 

@@ -1,12 +1,12 @@
-"""Overlapping stages: a second thread of work for the cores that a light network leaves idle.
+"""Overlapping stages: two more threads of work for the cores that a light network leaves idle.
 
-What may overlap follows from the catalog: which stages each one needs, and whether its network is light.
+One trains what a later stage does not wait for, and one scores. What may overlap follows from the catalog: which
+stages each one needs, and whether its network is light.
 """
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -23,15 +23,15 @@ def run_stages(
     settings: Experiment,
     shape: Shape,
     compute: Compute,
-    train: Callable[[str, Compute, Callable[[], dict[str, Any]]], Any],
-    score: Callable[[str, Compute, Any], None],
+    train: Callable[[str, Callable[[], dict[str, Any]]], Any],
+    score: Callable[[str, Any], None],
     say: Callable[[str, str], None],
 ) -> None:
     """Train and score each stage in turn. Overlapping changes no result, and scores keep their order.
 
     Args:
-        train: Takes a stage, its cores, and a function that waits for the outputs that it needs. Gives its output.
-        score: Takes a stage, its cores and its output.
+        train: Takes a stage, and a function that waits for the outputs that it needs. Gives its output.
+        score: Takes a stage and its output.
         say: Takes a line of progress, and the stage that it is about.
     """
     outputs: dict[str, Future[Any]] = {stage: Future() for stage in settings.steps}
@@ -41,24 +41,38 @@ def run_stages(
             compute.check()
         return outputs[stage].result()
 
-    def train_one(stage: str, cores: Compute) -> None:
-        outputs[stage].set_result(
-            train(stage, cores, lambda: {name: wait_for(name) for name in usage.needs(stage, settings)})
-        )
+    def train_one(stage: str) -> None:
+        outputs[stage].set_result(train(stage, lambda: {name: wait_for(name) for name in usage.needs(stage, settings)}))
 
-    def score_one(stage: str, cores: Compute) -> None:
-        if cores is compute:  # Progress names the main thread's work, not the lane's.
-            say(f"Scoring: {catalog.stage(stage).title_in(settings)}", stage)
-        score(stage, cores, outputs[stage].result())
+    def train_aside(stage: str) -> None:
+        with compute.lightly():
+            train_one(stage)
 
-    with second_lane(compute) as lane:
+    def score_aside(stage: str) -> None:
+        output = wait_for(stage)
+        with compute.lightly():
+            score(stage, output)
+
+    def announce(work: str, stage: str) -> None:
+        say(f"{work}: {catalog.stage(stage).title_in(settings)}", stage)
+
+    with lanes(compute) as (training, scoring):
         for stage in settings.steps:
-            say(f"Training: {catalog.stage(stage).title_in(settings)}", stage)
-            if aside := trains_aside(stage, settings, shape, compute):
-                lane.do(partial(train_one, stage), aside=True)
+            if aside := compute.cores > 1 and trains_aside(stage, settings, shape, compute):
+                training.do(partial(train_aside, stage))
             else:
-                train_one(stage, compute)
-            lane.do(partial(score_one, stage), aside=aside or scores_aside(stage, settings, shape, compute))
+                for earlier in usage.needs(stage, settings):
+                    if not outputs[earlier].done():
+                        announce("Training", earlier)
+                        wait_for(earlier)
+                announce("Training", stage)
+                train_one(stage)
+            if aside or (compute.cores > 1 and scores_aside(stage, settings, shape, compute)):
+                scoring.do(partial(score_aside, stage))
+            else:
+                announce("Scoring", stage)
+                scoring.wait()
+                score(stage, outputs[stage].result())
 
 
 def is_light(model: catalog.ModelEntry, shape: Shape, compute: Compute) -> bool:
@@ -84,39 +98,36 @@ def scores_aside(stage: str, settings: Experiment, shape: Shape, compute: Comput
 
 
 class Lane:
-    """Work is done in the order in which it is given, whether in the lane or not."""
+    """A thread that does its work in the order in which it is given."""
 
     def __init__(self, compute: Compute, pool: ThreadPoolExecutor) -> None:
         self._compute, self._pool = compute, pool
-        self._given: list[Future[None]] = []
+        self.given: list[Future[None]] = []
 
-    def do(self, work: Callable[[Compute], None], *, aside: bool) -> None:
-        """Return at once if the work can be done `aside`, on the spare cores. Otherwise do it now, on all of them."""
-        if aside and self._compute.cores > 1:
-            self._given.append(self._pool.submit(self._guarded, work))
-        else:
-            self.wait()
-            work(self._compute)
+    def do(self, work: Callable[[], None]) -> None:
+        self.given.append(self._pool.submit(self._guarded, work))
 
     def wait(self) -> None:
-        for future in self._given:  # In order: the first failure is the cause of the others.
-            results([future])
+        results(self.given)
 
-    def _guarded(self, work: Callable[[Compute], None]) -> None:
+    def _guarded(self, work: Callable[[], None]) -> None:
         with self._compute.failing_together():
             self._compute.check()
-            work(replace(self._compute, cores=self._compute.cores - self._compute.light_threads))
+            work()
 
 
 @contextmanager
-def second_lane(compute: Compute) -> Iterator[Lane]:
-    """The block ends when the lane's work has. A failure on either side stops the other, and is the one raised."""
-    with thread_pool(1, compute.light_threads) as pool:
-        lane = Lane(compute, pool)
+def lanes(compute: Compute) -> Iterator[tuple[Lane, Lane]]:
+    """Two lanes. The block ends when their work has. A failure anywhere stops the rest, and is the one raised."""
+    with thread_pool(1, compute.light_threads) as one, thread_pool(1, compute.light_threads) as other:
+        both = Lane(compute, one), Lane(compute, other)
         try:
             with compute.failing_together():
-                yield lane
-                lane.wait()
+                yield both
+                for lane in both:
+                    lane.wait()
         except Cancelled:
-            lane.wait()  # Raises the lane's own failure, if that was the cause.
+            for future in (*both[0].given, *both[1].given):
+                with suppress(Cancelled):
+                    results([future])  # Raises a lane's own failure, if that was the cause.
             raise

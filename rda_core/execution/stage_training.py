@@ -17,7 +17,7 @@ from rda_core.models.network import Classifier
 from rda_core.models.weights import ModelSpec
 from rda_core.store import code_hash, files
 from rda_core.store.cache import Blob, DiskCache, MemoryCache, contents, key
-from rda_core.training.compute import on_threads, own_global_streams
+from rda_core.training.compute import own_global_streams
 from rda_core.training.loop import Job, Recipe
 from rda_core.training.randomness import derive
 
@@ -107,7 +107,7 @@ class CachingContext(Context):
             if members > 1:
                 return self.compute.each(each, blocks)
             light = is_light(catalog.model(spec.model), spec.shape, self.compute)
-            with on_threads(self.compute.light_threads if light else torch.get_num_threads()):
+            with self.compute.lightly() if light else nullcontext():
                 return [each(block) for block in blocks]
 
         found = {block: blob for block in range(members) if (blob := from_cache(block))}

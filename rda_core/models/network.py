@@ -38,7 +38,7 @@ class Outputs(NamedTuple):
     """A network's layers for N images: `hidden` (N, H), `features` (N, D) and `logits` (N, classes)."""
 
     hidden: Tensor  # The body's output.
-    features: Tensor  # The last layer before the classifier: g(x) in the voting paper, F_f(x) in the second.
+    features: Tensor  # The last layer before the classifier: g(x) in the voting paper, F_f(x) in CURDA's.
     logits: Tensor
 
 

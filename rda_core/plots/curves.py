@@ -49,6 +49,9 @@ def overview(run: StoredRun, points: Sequence[CurvePoint]) -> go.Figure:
     for metric in measured(whole):
         look = {"name": names.metric(metric), "line": {"color": style.metric_colour(metric), "width": 2.5}}
         add_lines(made, axes, run, [whole], metric, marker={"symbol": _MARKERS[metric], "size": 6}, **look)
+    for stage in sorted(axes.keys() - drawn):  # Plotly puts a panel without a trace on top of the first.
+        made.add_scatter(x=[], y=[], xaxis=axes[stage], showlegend=False)
+    made.layout.margin.t += 22  # On a narrow screen the legend takes two lines.
     return made
 
 

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rda_core.errors import Cancelled, LabError
+from rda_core.training.cores import Cores
 from rda_core.training.waiting import results
 
 _GLOBAL_RNG = threading.RLock()
@@ -33,6 +34,7 @@ class Compute:
     checkpoint: Callable[[], None] = lambda: None  # Raises Cancelled once the run has been asked to stop.
     light_threads: int = 1  # For a lone light network, which gains little from more: half of the machine.
     _failed: threading.Event = field(default_factory=threading.Event)
+    _cores: Cores = field(default_factory=Cores)
 
     @classmethod
     def choose(cls, device: str | None, precision: str | None, checkpoint: Callable[[], None]) -> Compute:
@@ -71,18 +73,52 @@ class Compute:
             return torch.as_tensor(images, device=self.device)
         return torch.tensor(images, device=self.device).float().div_(255)
 
+    @contextmanager
+    def lightly(self) -> Iterator[None]:
+        """Do a lone light network's work on its threads. Other threads' `each` keeps off those cores meanwhile."""
+        with self._cores.hold(self.light_threads), on_threads(self.light_threads):
+            yield
+
     def each[T, R](self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Map over items, one to a core. Each runs on one thread, so results do not depend on the number of cores."""
+        """Map over items, one to a core. Each runs on one thread, so results do not depend on the number of cores.
+
+        A caller that holds cores uses those. Any other takes each core as it falls idle.
+        """
+        own = self._cores.held
+        workers = min(own or self.cores, self.cores)
 
         def guarded(item: T) -> R:
-            self.check()
-            return work(item)
+            with self._cores.hold(1, once_below=None if own else self.cores):
+                self.check()
+                return work(item)
 
-        if self.cores == 1:
+        if workers == 1:
             with on_threads(1):
                 return [guarded(item) for item in items]
-        with thread_pool(self.cores, 1) as pool, self.failing_together():
+        with thread_pool(workers, 1) as pool, self.failing_together():
             return results([pool.submit(guarded, item) for item in items])
+
+    @contextmanager
+    def helper(self) -> Iterator[Callable[[Callable[[], Tensor]], Callable[[], Tensor]]]:
+        """Gives a function that starts some work and returns a function that waits for its result.
+
+        The work is done on the cores that the caller leaves idle, and otherwise at once, with the same result.
+        """
+
+        def done(work: Callable[[], Tensor]) -> Tensor:
+            with self._cores.hold(threads), self.autocast():
+                return work()
+
+        def at_once(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
+            result = done(work)
+            return lambda: result
+
+        threads = torch.get_num_threads()
+        if self.cores < 2 * threads:
+            yield at_once
+        else:
+            with thread_pool(1, threads) as pool:
+                yield lambda work: pool.submit(done, work).result
 
     def chunks[R](self, work: Callable[[slice], R], images: NDArray[np.uint8] | Tensor) -> list[R]:
         """`each` over slices of a set of images. The slices' length depends on the images' size alone."""

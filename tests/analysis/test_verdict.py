@@ -1,8 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
 from rda_core import Experiment
 from rda_core.analysis.results import changes, interval
-from rda_core.analysis.verdict import judge
+from rda_core.analysis.verdict import judge, so_far
 from rda_core.store.records import Setup, StageScore
 
 
@@ -116,3 +118,16 @@ def test_the_verdict_claims_no_more_than_it_knows():
     found = verdict(same, same, poisoned=0, attack="none", blocks=1, adaptation="adda")
     assert found.notes == ("Source only, the model had 80.0% clean accuracy; ADDA left it there.",)
     assert "no poison" not in f"{found.title} {found.sentence}".lower()
+
+
+def test_a_live_run_has_a_verdict_on_its_baseline_as_soon_as_that_is_scored():
+    def live(poisoned=150, **scores):
+        return so_far(SimpleNamespace(scores=scores, setup=Setup.model_construct(poison_count=poisoned)))
+
+    assert live() is None
+    assert live(undefended=stage(None)) is None
+    found = live(undefended=stage(0.9, 0.99), vote=stage(0.8, 0.1))
+    assert found.title == "The backdoor works"
+    assert found.sentence.endswith("90.0% clean accuracy and 99.0% attack success.")
+    assert live(undefended=stage(0.9, 0.3)).title == "The backdoor did not take"
+    assert live(0, undefended=stage(0.9, 0.01)).tone == "neutral"

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 
+from benchmarks.dashboard import link_to
 from benchmarks.viewer import Viewer, cookie_from, fetch, shared
 from rda_core.store import files, sweeps
 from rda_core.store.run import StoredRun, all_runs
@@ -201,6 +202,6 @@ def test_a_student_launches_a_small_run_but_cannot_name_a_path_or_delete(room, p
     page.locator(".st-key-train button:enabled").click()
     expect(page.locator(".rda-verdict")).to_be_visible()
     assert StoredRun(re.search(r"run=([\w-]+)", page.url)[1]).request.owner
-    page.get_by_role("link", name="Runs", exact=True).click()
+    link_to(page, "Runs").click()
     expect(page.get_by_role("button", name="Open", exact=False).first).to_be_visible()
     expect(page.get_by_role("button", name="Delete")).to_have_count(0)

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
+from benchmarks.dashboard import link_to
 from rda_core.evaluation import projections
 from rda_core.store.run import all_runs
 
@@ -44,10 +45,11 @@ def test_a_run_survives_a_refresh_and_every_page_opens_by_its_link(serve, page, 
     expect(page.locator(".rda-cards")).to_contain_text(f"{run.metrics['clean_accuracy']:.1%}")
 
     fresh = serve(home)
+    page.set_viewport_size({"width": 1024, "height": 768})  # The last menu must not fold away.
     for path, title in reversed(PAGES.items()):
         page.goto(f"{fresh}/{path}?run={run.run_id}")
         expect(page.locator(".rda-title h1")).to_have_text(title)
-        expect(page.get_by_test_id("stTopNavLink").filter(has_text="What if").first).to_be_visible()
+        expect(page.get_by_role("navigation").get_by_role("button", name="Compare")).to_be_visible()
         if path == "features":
             expect(page.get_by_text("t-SNE of the features")).to_be_visible()
         expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
@@ -77,7 +79,7 @@ def test_selections_show_images_and_links_restore_them(serve, page, stored, home
     expect(page.get_by_text("200 images selected")).to_be_visible()
     expect(page.get_by_role("heading", name="Vote of 3 blocks")).to_be_visible()
 
-    page.get_by_role("link", name="Votes", exact=True).click()
+    link_to(page, "Votes").click()
     expect(page.get_by_text("Who voted for what")).to_be_visible()
     wait_for_chart(page)
     page.locator(".st-key-vote-map .barlayer .point").first.click(force=True)
@@ -91,7 +93,7 @@ def test_selections_show_images_and_links_restore_them(serve, page, stored, home
     assert "True class" in saving.value.path().read_text(encoding="utf-8")
     assert saving.value.suggested_filename == "vote-map.svg"
 
-    page.get_by_role("link", name="Runs", exact=True).click()
+    link_to(page, "Runs").click()
     with page.expect_download() as saving:
         page.get_by_role("button", name="Run archive").click()
     saving.value.save_as(tmp_path / "run.zip")

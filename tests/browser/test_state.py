@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.dashboard import served
+from benchmarks.dashboard import link_to, served
 from rda_core import Experiment
 from rda_core.store import files, queue, sweeps
 from rda_core.store.records import Outcome
@@ -57,7 +57,7 @@ def open_training_settings(page):
 
 
 def slowed(page):
-    """Gives a block in which the server's answers are held back, so that a live run's refresh leaves with old values."""
+    """Gives a block that holds back the server's answers, so that a live run's refresh leaves with old values."""
     waiting, holding_back = [], False
 
     def connect(socket):
@@ -110,7 +110,7 @@ def test_training_again_while_a_run_is_live_stays_on_the_new_run(url, page):
     expect(page).to_have_url(f"{url}/?run={earlier.run_id}")
     expect(page.get_by_label("Seed", exact=True)).to_have_value("1")
 
-    page.get_by_role("link", name="Runs", exact=True).click()
+    link_to(page, "Runs").click()
     page.get_by_role("button", name="Delete").click()
     expect(page.get_by_role("dialog")).to_contain_text(earlier.run_id)
     queue.cancel(queue.waiting()[0])
@@ -128,9 +128,9 @@ def test_the_form_survives_folding_a_refresh_and_a_visit_elsewhere(url, page):
     page.reload()
     page.get_by_role("button", name="Leave out seed").click()
     expect(page.locator(".st-key-train button")).to_be_enabled()
-    page.get_by_role("link", name="Lessons", exact=True).click()
+    link_to(page, "Lessons").click()
     expect(page.locator(".rda-title h1")).to_have_text("Lessons")
-    page.get_by_role("link", name="Experiment", exact=True).click()
+    link_to(page, "Experiment").click()
     expect(page.get_by_text("Also changed: epochs = 7")).to_be_visible()
     page.locator(".st-key-train button:enabled").click()
     expect(page).not_to_have_url(re.compile("name="))

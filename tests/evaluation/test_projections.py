@@ -62,7 +62,7 @@ def test_maps_are_seeded_stored_and_keep_clusters(home, method):
 
 
 def test_processes_make_both_maps_of_every_stage_of_a_finished_run(home, monkeypatch):
-    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # Sixty points take less time than compiling would.
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(home / "numba"))
     run = clustered_run()
     run.end(Outcome(status="done", seconds=1))
     mapping.prepare(run)
@@ -70,6 +70,7 @@ def test_processes_make_both_maps_of_every_stage_of_a_finished_run(home, monkeyp
     assert not projections.missing(run, "tsne")
     assert mapping.request(run, "umap") == ""
     assert all(neighbours_agree(projections.stored(run, stage, "umap")) for stage in ("undefended", "vote"))
+    assert not (home / "numba").exists()  # Nothing was compiled.
 
 
 def test_a_run_is_followed_to_its_last_stage(home):

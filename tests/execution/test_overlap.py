@@ -7,7 +7,7 @@ import torch
 
 from rda_core import run
 from rda_core.errors import LabError
-from rda_core.execution.overlap import second_lane
+from rda_core.execution.overlap import lanes
 from rda_core.training.compute import Compute, on_threads
 
 
@@ -18,33 +18,60 @@ def until_stopped(compute):
 
 def test_work_aside_overlaps_the_main_line_and_keeps_its_order():
     done, main_went_on = [], threading.Event()
-    with second_lane(Compute(cores=4, light_threads=2)) as lane:
-        lane.do(lambda spare: done.append((main_went_on.wait(60), spare.cores, torch.get_num_threads())), aside=True)
+    with lanes(Compute(cores=4, light_threads=2)) as (lane, _):
+        lane.do(lambda: done.append((main_went_on.wait(60), torch.get_num_threads())))
         main_went_on.set()
-        lane.do(lambda whole: done.append(whole.cores), aside=False)
-        lane.do(lambda spare: done.append("last"), aside=True)
-    assert done == [(True, 2, 2), 4, "last"]
+        lane.do(lambda: done.append("last"))
+    assert done == [(True, 2), "last"]
 
 
-def test_a_failure_in_the_lane_stops_the_main_line_and_is_the_one_raised():
-    def fail(spare):
+def test_shared_work_keeps_off_a_light_networks_core_and_takes_it_once_it_is_free():
+    compute, holding, let_go = Compute(cores=2), threading.Event(), threading.Event()
+    together, at_work = threading.Barrier(2), []
+
+    def light_network():
+        with compute.lightly():
+            holding.set()
+            assert compute.each(abs, [-1, -2]) == [1, 2]  # On its own core, though the other is busy.
+            let_go.wait(60)
+
+    def item(number):
+        at_work.append(number)
+        if len(at_work) == 1:
+            threading.Event().wait(0.1)
+            assert len(at_work) == 1
+            let_go.set()
+        together.wait(60)
+
+    with lanes(compute) as (lane, _):
+        lane.do(light_network)
+        holding.wait(60)
+        compute.each(item, range(2))
+    assert sorted(at_work) == [0, 1]
+
+
+def test_a_failure_in_one_lane_stops_the_rest_and_is_the_one_raised():
+    def fail():
         raise LabError("the cause")
 
     compute = Compute(cores=2)
-    with pytest.raises(LabError, match="the cause"), second_lane(compute) as lane:
-        lane.do(fail, aside=True)
+    with pytest.raises(LabError, match="the cause"), lanes(compute) as (one, other):
+        one.do(lambda: until_stopped(compute))
+        other.do(fail)
         until_stopped(compute)
 
 
 @pytest.mark.parametrize("error", [LabError, KeyboardInterrupt])
-def test_a_failure_in_the_main_line_stops_the_lane(error):
-    with pytest.raises(error), second_lane(Compute(cores=2)) as lane:
-        lane.do(until_stopped, aside=True)
+def test_a_failure_in_the_main_line_stops_the_lanes(error):
+    compute = Compute(cores=2)
+    with pytest.raises(error), lanes(compute) as (lane, _):
+        lane.do(lambda: until_stopped(compute))
         raise error
 
 
 def test_light_networks_come_out_the_same_on_one_core_and_on_two(tiny, tmp_path, monkeypatch):
     experiment = tiny(relabel=True, robust_training="target-pgd", audit=True, relabel_steps=20, robust_steps=5)
+    experiment = experiment.changed(student="convnet", attack_images=2, epochs=0.5)
     results = []
     for cores in (1, 2):
         monkeypatch.setenv("RDA_HOME", str(tmp_path / str(cores)))

@@ -16,7 +16,7 @@ _Slot = tuple[str, bool]
 _lock = threading.Lock()
 _busy: dict[_Slot, _Job] = {}
 _failures: dict[_Job, str] = {}
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+_SETTINGS = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_DISABLE_JIT", "PYTHONUTF8"), "1")
 _NEAR_END = 30.0  # Seconds. A process that follows a run holds its memory until the run ends.
 
 
@@ -61,7 +61,7 @@ def _make(job: _Job, slot: _Slot) -> None:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            env=os.environ | _ONE_THREAD | {"RDA_HOME": str(home.home()), "PYTHONUTF8": "1"},
+            env=os.environ | _SETTINGS | {"RDA_HOME": str(home.home())},
         )
         if ended.returncode == 1 and ended.stderr.strip():
             _failures[job] = ended.stderr.strip().splitlines()[-1]
