@@ -72,4 +72,4 @@ def link_to(page: Page, title: str) -> Locator:
     """The navigation's link to a page, once the menu that it is in has been opened."""
     if menu := next(menu for menu, pages in MENUS.items() if title in pages.values()):
         page.get_by_role("navigation").get_by_role("button", name=menu).click()
-    return page.get_by_role("link", name=title, exact=True)
+    return page.get_by_role("menuitem" if menu else "link", name=title, exact=True)

@@ -23,7 +23,7 @@ def train(context: Context) -> Trained:
 
 def curve_points(steps: float, networks: int) -> int:
     """How often each network is probed: enough for a curve, unless that would cost much beside its training."""
-    return int(min(max(steps // 25, min(8, steps, 160 // networks), 2), 20))
+    return int(min(max(steps // 25, min(8, steps // 4, 160 // networks), 2), 20))
 
 
 def train_blocks(context: Context, settings: Experiment) -> Trained:

@@ -63,7 +63,9 @@ class Probe:
             inputs = [self._compute.pixels(images) for images in sets]
             votes = [model.scores_and_votes(images)[1] for images in inputs]
             if not on_features:
-                attacked = perturb(model, inputs[0], votes[0][0], self.attack, self.epsilon, steps=ATTACK_STEPS)
+                attacked = perturb(
+                    model, inputs[0], votes[0][0], self.attack, self.epsilon, steps=ATTACK_STEPS, stop_early=True
+                )
                 votes.append(model.scores_and_votes(attacked)[1])
             return torch.stack(votes, 1).cpu().numpy()
 

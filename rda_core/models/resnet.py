@@ -6,6 +6,7 @@ from typing import Any
 import timm
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from rda_core import catalog
 from rda_core.models.layers import Normalize
@@ -15,6 +16,15 @@ from rda_core.models.pretrained import weights_file
 BOTTLENECK = 256
 
 
+class _Conv(nn.Conv2d):
+    """Small images end in maps of one pixel, where all but a kernel's centre would only multiply padding."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if maps.shape[2:] != (1, 1):
+            return super().forward(maps)
+        return F.linear(maps.flatten(1), self.weight[:, :, 1, 1].contiguous())[:, :, None, None]
+
+
 class ResNet(Network):
     """A timm ResNet that enlarges images to `side` first, if that is given."""
 
@@ -22,6 +32,9 @@ class ResNet(Network):
 
     def __init__(self, name: str, classes: int, side: int | None = None) -> None:
         backbone: Any = timm.create_model(name, num_classes=0)
+        for layer in backbone.layer4.modules():
+            if isinstance(layer, nn.Conv2d) and layer.kernel_size == (3, 3):
+                layer.__class__ = _Conv
         # Normalizing by three channels' statistics also repeats a grey image's one channel.
         normalize = Normalize(timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
         neck = nn.Linear(backbone.num_features, BOTTLENECK)

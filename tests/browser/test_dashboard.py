@@ -30,9 +30,8 @@ def wait_for_chart(page):
 
 
 def test_a_run_survives_a_refresh_and_every_page_opens_by_its_link(serve, page, home, tiny):
-    page.goto(
-        f"{serve(home)}/?{urlencode({name: 'auto' if value is None else value for name, value in tiny(epochs=3)})}"
-    )
+    experiment = tiny(attack_images=4)
+    page.goto(f"{serve(home)}/?{urlencode({name: 'auto' if value is None else value for name, value in experiment})}")
     try:
         page.locator(".st-key-train button").click()
         expect(page.get_by_role("button", name="Cancel")).to_be_visible()
@@ -41,7 +40,7 @@ def test_a_run_survives_a_refresh_and_every_page_opens_by_its_link(serve, page, 
     finally:
         (home / "worker.json").unlink(missing_ok=True)  # Ends the worker.
     [run] = all_runs()
-    assert run.config == tiny(epochs=3)
+    assert run.config == experiment
     expect(page.locator(".rda-cards")).to_contain_text(f"{run.metrics['clean_accuracy']:.1%}")
 
     fresh = serve(home)

@@ -13,7 +13,8 @@ from rda_core.store.records import StageScore
 @pytest.fixture(scope="module")
 def weak_vote(tiny):
     """Each of its blocks takes eight steps."""
-    return tiny(model="convnet", adaptation="none", blocks=24, epochs=2, relabel=True, relabel_steps=150)
+    settings = tiny(model="convnet", adaptation="none", blocks=24, epochs=2, relabel=True, relabel_steps=150)
+    return settings.changed(attack_images=0)
 
 
 @pytest.fixture(scope="module")

@@ -70,7 +70,7 @@ def test_processes_make_both_maps_of_every_stage_of_a_finished_run(home, monkeyp
     assert not projections.missing(run, "tsne")
     assert mapping.request(run, "umap") == ""
     assert all(neighbours_agree(projections.stored(run, stage, "umap")) for stage in ("undefended", "vote"))
-    assert not (home / "numba").exists()  # Nothing was compiled.
+    assert not list(home.rglob("*.nbc"))  # Nothing was compiled.
 
 
 def test_a_run_is_followed_to_its_last_stage(home):

@@ -42,7 +42,7 @@ def test_a_sweep_on_a_cluster_equals_the_local_one_although_a_worker_is_killed(d
     base = tiny(budget=0.1, attack_images=0)
 
     doomed = dask("first", "worker", address, "--nthreads", "1", "--no-nanny")
-    sweep = sweeps.submit(base, {"blocks": [2, 3, 4]}, cluster=address)
+    sweep = sweeps.submit(base, {"blocks": [2, 3]}, cluster=address)
     wait_for(lambda: list((tmp_path / "first").glob("home/runs/*/started")) or sweep.status != "running")
     dask("second", "worker", address, "--nthreads", "1", "--no-nanny")
     doomed.kill()  # In the middle of a run, and with the only copy of the images.

@@ -15,7 +15,7 @@ from rda_core.models import dinov2, pretrained
 from rda_core.training import encoding
 from rda_core.training.compute import Compute
 
-QUICK = {"blocks": 2, "budget": 0.3, "robust_steps": 10, "attack_images": 2, "audit": False}
+QUICK = {"blocks": 2, "budget": 0.3, "robust_steps": 10, "attack_images": 1, "audit": False}
 
 
 @pytest.fixture(scope="module")

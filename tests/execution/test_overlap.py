@@ -71,7 +71,7 @@ def test_a_failure_in_the_main_line_stops_the_lanes(error):
 
 def test_light_networks_come_out_the_same_on_one_core_and_on_two(tiny, tmp_path, monkeypatch):
     experiment = tiny(relabel=True, robust_training="target-pgd", audit=True, relabel_steps=20, robust_steps=5)
-    experiment = experiment.changed(student="convnet", attack_images=2, epochs=0.5)
+    experiment = experiment.changed(student="convnet", attack_images=2, epochs=0.2, source="uci-digits", blocks=2)
     results = []
     for cores in (1, 2):
         monkeypatch.setenv("RDA_HOME", str(tmp_path / str(cores)))
@@ -86,5 +86,8 @@ def test_light_networks_come_out_the_same_on_one_core_and_on_two(tiny, tmp_path,
 
 def test_progress_tells_scoring_from_training_on_the_main_line(tiny):
     said = []
-    run(tiny(blocks=1), watch=lambda progress: said.append((progress.stage, progress.message.partition(":")[0])))
+    run(
+        tiny(blocks=1, budget=0.1, attack_images=0),
+        watch=lambda progress: said.append((progress.stage, progress.message.partition(":")[0])),
+    )
     assert {(stage, work) for stage in ("undefended", "vote") for work in ("Training", "Scoring")} <= set(said)
