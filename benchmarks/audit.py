@@ -1,4 +1,4 @@
-"""The tables of docs/audit.md: python -m benchmarks.audit [attacks] [clean] [labels] [adaptive] [final]
+"""The audit's tables: python -m benchmarks.audit [attacks] [clean] [labels] [adaptive] [final]
 
 The named parts are measured where rows are missing; all tables are then written from what is stored.
 """
@@ -24,7 +24,6 @@ from benchmarks.tables import Results, Row, percent, write_table
 from rda_core import Experiment, run
 from rda_core.result import Result
 
-PAGE = "docs/audit.md"
 SEEDS = (0, 1, 2)
 DETECTORS = ("spectral", "clustering", "strip")
 COLOUR: dict[str, Any] = {"data": "mnist-m"}
@@ -139,11 +138,11 @@ def _attack_table(results: Results, name: str, groups: Iterable[Sequence[Case]])
                 ]
             )
     header = ["Attack; data", "Verdict", "Success: undefended / cleansed", "Average precision", "Best baseline"]
-    write_table(PAGE, name, [*header, "Flagged: of the poison / of the clean"], table)
+    write_table(name, [*header, "Flagged: of the poison / of the clean"], table)
 
 
 def attacks(results: Results) -> None:
-    _attack_table(results, "headline", ([replace(case, seed=seed) for seed in SEEDS] for case in HEADLINE))
+    _attack_table(results, "audit", ([replace(case, seed=seed) for seed in SEEDS] for case in HEADLINE))
     _attack_table(results, "further", ([case] for case in FURTHER))
 
 
@@ -155,9 +154,7 @@ def clean(results: Results) -> None:
     rows = [results.row(str(case), partial(measure, case)) for case in CLEAN]
     verdicts = [row["verdict"] for row in rows if row]
     names = ("backdoor", "suspicious", "nothing-found", "cannot-tell")
-    write_table(
-        PAGE, "clean", ["Sources", *(f"`{name}`" for name in names)], [[len(verdicts), *map(verdicts.count, names)]]
-    )
+    write_table("clean", ["Sources", *(f"`{name}`" for name in names)], [[len(verdicts), *map(verdicts.count, names)]])
 
 
 def _wrong_labels(case: Case) -> Row:
@@ -207,7 +204,7 @@ def labels(results: Results) -> None:
         "cleanlab, ConvNet",
         "Our list: precision / recall / right suggestion",
     ]
-    write_table(PAGE, "labels", header, table)
+    write_table("labels", header, table)
 
 
 def final(results: Results) -> None:
@@ -220,7 +217,7 @@ def final(results: Results) -> None:
         )
         success = (percent(poisoned, stage, "attack_success") for stage in ("undefended", "cleanse", "relabel"))
         table.append([name, *success, percent(twin, "relabel", "attack_success")])
-    write_table(PAGE, "final", ["Attack", "Undefended", "Cleansed", "Relabelled", "Twin, relabelled"], table)
+    write_table("final", ["Attack", "Undefended", "Cleansed", "Relabelled", "Twin, relabelled"], table)
 
 
 if __name__ == "__main__":

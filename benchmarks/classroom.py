@@ -3,7 +3,7 @@
     python -m benchmarks.classroom                 from nothing, in a temporary folder
     python -m benchmarks.classroom --home FOLDER   keep the runs there; preparing is timed only if it is new
 
-It listens and connects on 127.0.0.1 only, and writes its tables into docs/classroom.md.
+It listens and connects on 127.0.0.1 only.
 """
 
 import argparse
@@ -25,7 +25,6 @@ from rda_core.lessons import library
 from rda_core.store import queue, sweeps
 from rda_core.store.run import StoredRun
 
-PAGE = "docs/classroom.md"
 VIEWERS = 30
 READING = (5.0, 15.0)  # Seconds that a student stays on a page.
 Visit = tuple[str, dict[str, object]]
@@ -39,7 +38,7 @@ def prepare(home: Path) -> tuple[StoredRun, sweeps.Sweep]:
     lessons, _ = library.lessons()
     readiness = library.Readiness.of(lessons.values())
     if new:
-        write_table(PAGE, "preparing", ["Runs", "From an empty folder"], [[len(readiness.stored), f"{seconds:.0f} s"]])
+        write_table("preparing", ["Runs", "From an empty folder"], [[len(readiness.stored), f"{seconds:.0f} s"]])
     voting = lessons["3-median-of-means"].experiments
     grid = {"blocks": [voting[name].blocks for name in ("one", "few", "many")]}
     sweep = sweeps.find(voting["many"], grid) or sweeps.record(voting["many"], grid)
@@ -100,7 +99,7 @@ def measure(home: Path) -> None:
         [name, *(f"{value:.2f} s" for value in (statistics.median(own[1:]), *_typical_and_worst(together[name])))]
         for name, own in alone.items()
     ]
-    write_table(PAGE, "viewers", ["Page", "Alone, median", f"{VIEWERS} viewers, median", "Slowest"], rows)
+    write_table("viewers", ["Page", "Alone, median", f"{VIEWERS} viewers, median", "Slowest"], rows)
     print(*(" | ".join(row) for row in rows), f"{sum(map(len, together.values()))} pages, no error", sep="\n")
 
 

@@ -1,4 +1,4 @@
-"""Our attacks against independent ones, for docs/robustness.md:
+"""Our attacks against independent ones:
 
     pip install --no-deps pyautoattack torchattacks
     python -m benchmarks.crosscheck RUN_ID RUN_ID
@@ -52,7 +52,7 @@ def main(run_ids: list[str]) -> None:
         for name, row in results.rows().items()
     ]
     header = ["Model", "ε", "Images", "`pgd_accuracy`", "torchattacks PGD-40", "`robust_accuracy`", "AutoAttack"]
-    write_table("docs/robustness.md", "crosscheck", header, table)
+    write_table("crosscheck", header, table)
 
 
 if __name__ == "__main__":

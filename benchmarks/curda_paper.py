@@ -1,4 +1,4 @@
-"""The CURDA paper's tables beside ours, for docs/papers.md:
+"""The CURDA paper's tables beside ours:
 
     python -m benchmarks.curda_paper [table1] [ablations] [office]
 
@@ -63,7 +63,7 @@ def table1(results: Results) -> None:
         for (task, adaptation, robust), paper in TABLE_1.items()
     ]
     header = ["Task", "Method", "Robust training", "Paper: clean / PGD-40", *OURS]
-    write_table("docs/papers.md", "table1", header, table)
+    write_table("table1", header, table)
 
 
 def ablations(results: Results) -> None:
@@ -71,12 +71,12 @@ def ablations(results: Results) -> None:
     for name, change, seeds, paper in TABLE_3:
         rows = [results.run("curda-digits-cpu", **change, **({"seed": seed} if seed else {})) for seed in seeds]
         table.append([name, paper, *cells(rows)])
-    write_table("docs/papers.md", "ablations", ["", "Paper, on Office-31 A→W: clean / PGD-40", *OURS], table)
+    write_table("ablations", ["", "Paper, on Office-31 A→W: clean / PGD-40", *OURS], table)
 
 
 def office(results: Results) -> None:
     table = [[f"`{robust}`", paper, *arm(results, "curda-office-cpu", {}, robust)] for robust, paper in TABLE_2.items()]
-    write_table("docs/papers.md", "office", ["SRDC, with", "Paper, ResNet-50: clean / PGD-40", *OURS], table)
+    write_table("office", ["SRDC, with", "Paper, ResNet-50: clean / PGD-40", *OURS], table)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Our defenses, for docs/defense.md: python -m benchmarks.defense [PART]...
+"""Our defenses: python -m benchmarks.defense [PART]...
 
 The parts are the functions in PARTS. With no argument it only writes the tables from the rows already measured.
 """
@@ -11,7 +11,6 @@ import numpy as np
 from benchmarks.tables import Results, Row, percent, write_table
 from rda_core import open_run
 
-PAGE = "docs/defense.md"
 SEEDS = (0, 1, 2)
 BACKDOOR = ("clean_accuracy", "poison_accuracy", "attack_success", "attack_success_untriggered")
 PLAIN: dict[str, Any] = {"robust_training": "none", "attack_images": 0}
@@ -111,7 +110,7 @@ def _by_case(name: str, rows: dict[str, Row | None]) -> None:
 def _write(name: str, header: list[str], table: list[list[str]]) -> None:
     """Only measured rows are shown."""
     if table:
-        write_table(PAGE, name, header, table)
+        write_table(name, header, table)
 
 
 PARTS = (headline, demo, certified, attacks, stress, colour)

@@ -1,4 +1,4 @@
-"""Relabelling on pairs that differ in kind, for docs/defense.md: python -m benchmarks.generality [PART]...
+"""Relabelling on pairs that differ in kind: python -m benchmarks.generality [PART]...
 
 The parts are `sliders`, `tuned` and `held-out`. With no argument it only writes the tables from the rows already
 measured. Every run is the `demo` recipe, unchanged but for its data, without the audit and robust training.
@@ -21,7 +21,6 @@ from rda_core.data.load import load_pair, open_domain, pair_up
 from rda_core.data.pair import Images, Labels
 from rda_core.store import cache, files, home
 
-PAGE = "docs/defense.md"
 RECIPE: dict[str, Any] = {"robust_training": "none", "audit": False, "attack_images": 0}
 TEST_IMAGES = 1000
 
@@ -167,11 +166,11 @@ def main() -> None:
         results = Results("generality", measuring=part in sys.argv)
         rows = {name: row for name, case in cases.items() if (row := results.row(name, partial(measure, name, case)))}
         missing = [[name, "not run", "", "", ""] for name in cases if name not in rows]
-        write_table(PAGE, part, ["Changed" if part == "sliders" else "Pair", *header], _table(rows) + missing)
+        write_table(part, ["Changed" if part == "sliders" else "Pair", *header], _table(rows) + missing)
         if part != "sliders" and len(rows) > 1:
             tracking.append(_tracking(part.capitalize(), list(rows.values())))
     levels = [f"Accuracy when {level} (pairs)" for level in ("high", "moderate", "low")]
-    write_table(PAGE, "tracking", ["Pairs", "Rank correlation", "Two models in the right order", *levels], tracking)
+    write_table("tracking", ["Pairs", "Rank correlation", "Two models in the right order", *levels], tracking)
 
 
 if __name__ == "__main__":

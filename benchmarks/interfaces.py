@@ -1,6 +1,6 @@
-"""Time each command and each page on stored runs, for docs/speed.md. Run it on an idle machine:
+"""Time each command and each page on stored runs. Run it on an idle machine:
 
-    python -m benchmarks.interfaces DEMO DIGITS CERTIFIED OFFICE
+    python -m benchmarks.interfaces RUN...
 
 The arguments are the ids of finished runs in RDA_HOME. They are copied among 500 others, in a temporary folder.
 """
@@ -20,12 +20,10 @@ from benchmarks.dashboard import RDA, drawn, finish, link_to, served, tab
 from benchmarks.tables import timed, write_table
 from rda_core import Experiment
 from rda_core.evaluation import projections
-from rda_core.store import files, home, queue
+from rda_core.store import home, queue
 from rda_core.store.run import StoredRun
 
-PAGE = "docs/speed.md"
-COLUMNS = ("`demo`", "`digits`", "`certified`", "Office-31")
-PAGES = ("Curves", "Features", "Votes", "Inspector", "What if", "Lessons", "Data", "Runs", "Experiment")
+PAGES = ("Curves", "Features", "Votes", "Audit", "Inspector", "What if", "Lessons", "Data", "Runs", "Experiment")
 STORED, ROUNDS = 500, 3
 
 
@@ -33,16 +31,20 @@ def command(*arguments: str | Path, rounds: int = 1) -> str:
     return f"{statistics.median(timed(finish, *RDA, *arguments) for _ in range(rounds)):.2f}"
 
 
+def titles(runs: list[StoredRun]) -> list[str]:
+    return [f"`{run.config.source}` → `{run.config.target}`" for run in runs]
+
+
 def commands(runs: list[StoredRun], scratch: Path) -> None:
-    alone = [[f"`rda {name}`", command(name, rounds=ROUNDS), "", "", ""] for name in ("--help", "runs", "data")]
+    alone = [
+        [f"`rda {name}`", command(name, rounds=ROUNDS), *[""] * len(runs[1:])] for name in ("--help", "runs", "data")
+    ]
     cells = defaultdict(list)
     for run in runs:
-        images = scratch / f"{run.run_id}.npz"
-        files.write_arrays(images, {"x": run.arrays("test")["images"][:200]})
-        cells["`rda report`"].append(command("report", run.run_id, "-o", images.with_suffix(".html")))
-        cells["`rda predict`, 200 images"].append(command("predict", run.run_id, images))
-        cells["`rda export`"].append(command("export", run.run_id, "-o", images.with_suffix(".pt2")))
-    write_table(PAGE, "commands", ["Command", *COLUMNS], alone + [[name, *row] for name, row in cells.items()])
+        output = scratch / run.run_id
+        cells["`rda report`"].append(command("report", run.run_id, "-o", output.with_suffix(".html")))
+        cells["`rda export`"].append(command("export", run.run_id, "-o", output.with_suffix(".pt2")))
+    write_table("commands", ["Command", *titles(runs)], alone + [[name, *row] for name, row in cells.items()])
 
 
 def tour(page: Page, address: str, run: StoredRun) -> dict[str, list[float]]:
@@ -93,12 +95,12 @@ def pages(runs: list[StoredRun]) -> None:
                 columns.append(tour(page, address, runs[0]))
             finally:
                 queue.delete(live)
-    write_table(PAGE, "opening", ["From `rda` to the first paint", "To the whole Experiment page"], opening)
+    write_table("opening", ["From `rda` to the first paint", "To the whole Experiment page"], opening)
     rows = [
         [name, *(f"{statistics.median(column[name][1:]):.2f}" for column in columns), f"{first:.2f}"]
         for name, (first, *_) in columns[0].items()
     ]
-    write_table(PAGE, "pages", ["Page", *COLUMNS, "`demo`, while another run trains", "First visit"], rows)
+    write_table("pages", ["Page", *titles(runs), "While another run trains", "First visit"], rows)
 
 
 def main(run_ids: list[str]) -> None:

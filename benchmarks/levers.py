@@ -1,4 +1,4 @@
-"""Levers that the engine does not use, for docs/speed.md. Run it on an idle machine: python -m benchmarks.levers
+"""Levers that the engine does not use. Run it on an idle machine: python -m benchmarks.levers
 
 `torch.compile` needs a C++ compiler.
 """
@@ -74,7 +74,7 @@ def main() -> None:
             ["Batches of 256 for 64", gain(epoch, partial(epoch, batch_size=256)), "A quarter of the updates"],
             ["`torch.compile`", gain(epoch, partial(epoch, compiled)), f"{compiling:.0f} s, and a C++ compiler"],
         ]
-    write_table("docs/speed.md", "levers", ["Lever", "Images a second", "Cost"], rows)
+    write_table("levers", ["Lever", "Images a second", "Cost"], rows)
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ def main() -> None:
     ]
     rows += [(f"{count:,}", "", "Not measured", "", "", "") for count in SIZES if str(count) not in results.rows()]
     header = ("Images", "Pixels, MB", "Step", "Peak own memory, MB", "With mapped files, MB", "CPU seconds")
-    write_table("docs/data.md", "memory", header, rows)
+    write_table("memory", header, rows)
 
 
 if __name__ == "__main__":

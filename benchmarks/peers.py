@@ -1,4 +1,4 @@
-"""Our engine against its peers at equal work, for docs/speed.md. Run it on an idle machine:
+"""Our engine against its peers at equal work. Run it on an idle machine:
 
     pip install skada skorch adversarial-robustness-toolbox && pip install --no-deps torchattacks
     python -m benchmarks.peers [WORK]...
@@ -10,17 +10,23 @@ With no argument it measures all the work that benchmarks/results/peers.json lac
 import statistics
 import sys
 import time
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import torch
 import torchattacks
 from art.attacks.evasion import ProjectedGradientDescent
+from art.defences.detector.poison import ActivationDefence, SpectralSignatureDefense
 from art.defences.trainer import AdversarialTrainerMadryPGD
 from art.estimators.classification import PyTorchClassifier
+from numpy.typing import NDArray
 from skada.deep import CDAN, DANN
+from sklearn.metrics import average_precision_score
+from sklearn.neural_network import MLPClassifier
 from torch import Tensor, nn
 
 from benchmarks import plain
@@ -32,20 +38,29 @@ from rda_core.attacks.evasion.gradient import Ball, survives
 from rda_core.data.load import load_pair
 from rda_core.defenses.blocks import AdaptRecipe, SourceRecipe, adapt, train_on_source
 from rda_core.defenses.refinement import RefineRecipe, refine
+from rda_core.detection.clustering import clustering
+from rda_core.detection.evidence import Evidence
+from rda_core.detection.exhibits import to_arrays
+from rda_core.detection.proof import audit_source
+from rda_core.detection.spectral import spectral
+from rda_core.execution.allocator import keep_freed_memory
+from rda_core.models.edges import FEATURES
 from rda_core.models.ensemble import tally
+from rda_core.models.heads import HeadVote
 from rda_core.models.network import Network
 from rda_core.models.weights import ModelSpec
 from rda_core.planning.defaults import resolve_defaults
-from rda_core.training.compute import Compute
+from rda_core.training.compute import Compute, has_bf16
 from rda_core.training.loop import Job, Samples
 
 ROUNDS = 3
 RATE, EPSILON = 1e-3, 0.3
 TRAINING_STEPS, ADVERSARIAL_STEPS, ATTACK_STEPS = 200, 100, 5
 BLOCKS, BLOCK_STEPS, REFINE_STEPS = 20, 20, 10
-ATTACKED = 512
+ATTACKED, AUDITED = 512, 5000
+HEADS, HEAD_EPOCHS = 20, 20
 LENET = ModelSpec("lenet", (1, 28, 28), 10)
-PRECISIONS = ("float32", "bf16")
+PRECISIONS = ("float32", "bf16")[: 1 + has_bf16("cpu")]
 
 EXPERIMENT = Experiment(source="mnist", target="usps", model="lenet", augment="none", blocks=1, learning_rate=RATE)
 PAIR = load_pair(EXPERIMENT)
@@ -200,6 +215,76 @@ def attack(robust: bool) -> Work:
     return Work(title, {"torchattacks": by_torchattacks, "ART": by_art, "float32": ours}, 0.03)
 
 
+def detection(whole: bool) -> Work:
+    """Each side gets a backdoored model, and is scored by average precision. The `whole` audit trains a twin too."""
+    images, labels, poisoned = (
+        SOURCE.images[:AUDITED].copy(),
+        PAIR.source_labels[:AUDITED].copy(),
+        np.arange(AUDITED) % 33 == 0,
+    )
+    images[poisoned, :, :5, -5:], labels[poisoned] = 255, 9
+    samples, job = Samples.whole(images, labels), _job("float32")
+
+    def trained(rows: NDArray[np.bool_]) -> Network:
+        return train_on_source(
+            LENET.fresh(0), samples.take(rows), SourceRecipe.read(SETTINGS.changed(source_epochs=2)), job
+        )
+
+    network = trained(np.ones(AUDITED, bool))
+    classifier, pixels, one_hot = _art(plain.LeNet.like(network)), images / np.float32(255), np.eye(10)[labels]
+
+    def ranked(*scores: Any) -> Callable[[], float]:
+        return lambda: max(float(average_precision_score(poisoned, np.asarray(each))) for each in scores)
+
+    def theirs() -> Callable[[], float]:
+        by_spectrum = SpectralSignatureDefense(classifier, pixels, one_hot, expected_pp_poison=0.2).detect_poison()
+        by_cluster = ActivationDefence(classifier, pixels, one_hot).detect_poison(
+            nb_clusters=2, nb_dims=10, reduce="PCA"
+        )
+        return ranked(*(np.logical_not(clean) for _, clean in (by_spectrum, by_cluster)))
+
+    def ours() -> Callable[[], float]:
+        evidence = Evidence.gather(images, labels, network, job.compute)
+        if whole:
+            return ranked(to_arrays(audit_source(evidence, lambda rows: trained(~rows.numpy())))["flagged"])
+        return ranked(spectral(evidence), clustering(evidence))
+
+    title = "The same, against our whole audit" if whole else f"Spectral and clustering on {AUDITED:,} images"
+    return Work(title, {"ART": theirs, "float32": ours}, 1)
+
+
+def heads() -> Work:
+    job, spec = _job("float32"), ModelSpec("edges", LENET.shape, 10)
+    source, held_out = (
+        job.encoded(spec.fresh(0), part)
+        for part in (
+            Samples.whole(SOURCE.images[rows], PAIR.source_labels[rows])
+            for rows in (slice(HEADS * 4 * BATCH), HELD_OUT.rows)
+        )
+    )
+    parts = [source.take(slice(block, None, HEADS)) for block in range(HEADS)]
+    recipe = SourceRecipe.read(SETTINGS.changed(model="edges", source_epochs=HEAD_EPOCHS, decay_epochs=HEAD_EPOCHS))
+
+    def right(votes: Callable[[], Tensor]) -> Callable[[], float]:
+        return lambda: float((tally(votes(), 10).argmax(1).numpy() == held_out.labels).mean())
+
+    def theirs() -> Callable[[], float]:
+        with warnings.catch_warnings(action="ignore"):  # They stop before converging, as ours do.
+            fitted = [
+                MLPClassifier([FEATURES], batch_size=BATCH, max_iter=HEAD_EPOCHS).fit(
+                    part.images[part.rows], part.labels
+                )
+                for part in parts
+            ]
+        return right(lambda: torch.tensor(np.stack([head.predict(held_out.images) for head in fitted])))
+
+    def ours() -> Callable[[], float]:
+        stack: Any = train_on_source(replace(spec, stacked=HEADS).fresh(0), Samples.side_by_side(parts), recipe, job)
+        return right(lambda: HeadVote(stack).scores_and_votes(torch.tensor(held_out.images))[1])
+
+    return Work(f"{HEADS} heads, {4 * HEAD_EPOCHS} steps", {"scikit-learn": theirs, "float32": ours}, 0.05)
+
+
 def race(work: Work) -> Row:
     seconds: dict[str, list[float]] = {name: [] for name in work.sides}
     scores: dict[str, list[float]] = {name: [] for name in work.sides}
@@ -231,12 +316,16 @@ WORK: dict[str, Callable[[], Work]] = {
     "pgd": partial(attack, robust=False),
     "pgd-robust": partial(attack, robust=True),
     "adversarial-training": adversarial_training,
+    "detectors": partial(detection, whole=False),
+    "audit": partial(detection, whole=True),
+    "heads": heads,
 }
 
 if __name__ == "__main__":
+    keep_freed_memory()  # As `rda` does. The peers gain from it too.
     results = Results("peers")
     for name in sys.argv[1:] or WORK:
         results.row(name, lambda: race(WORK[name]()))  # noqa: B023 - called at once
     rows = results.rows()
-    header = ["Work", "Fastest peer", "Ours, float32", "Ours, bf16", "Accuracy, in that order"]
-    write_table("docs/speed.md", "peers", header, [_line(rows[name]) for name in WORK if name in rows])
+    header = ["Work", "Fastest peer", *(f"Ours, {precision}" for precision in PRECISIONS), "Quality, in that order"]
+    write_table("peers", header, [_line(rows[name]) for name in WORK if name in rows])

@@ -1,4 +1,4 @@
-"""The frozen encoders' tables, for docs/photos.md and docs/playground.md:
+"""The frozen encoders' tables:
 
     python -m benchmarks.photos [playground] [office] [poisoned] [cifar] [certified] [robust] [base] [speed]
 
@@ -18,7 +18,7 @@ from benchmarks.dashboard import RDA, finish
 from benchmarks.tables import Results, Row, percent, timed, write_table
 from rda_core import Experiment, run
 
-PAGE, SEEDS = "docs/photos.md", range(3)
+SEEDS = range(3)
 PAIRS = tuple(permutations(("amazon", "webcam", "dslr"), 2))
 BEFORE_ROBUST = frozendict[str, Any](robust_training="none", attack_images=0)
 UNAUDITED = frozendict[str, Any](audit=False, cleanse=False)
@@ -45,7 +45,7 @@ def playground(results: Results) -> None:
         [title, *(percent(rows, stage, name) for name in ("clean_accuracy", "attack_success"))]
         for stage, title in titles.items()
     ]
-    write_table("docs/playground.md", "quality", ["Stage", "Clean accuracy", "Attack success"], lines)
+    write_table("playground", ["Stage", "Clean accuracy", "Attack success"], lines)
 
 
 def office(results: Results, model: str = "dinov2-small") -> None:
@@ -58,7 +58,6 @@ def office(results: Results, model: str = "dinov2-small") -> None:
     header = ["Stage", *(f"{source[0]}→{target[0]}".upper() for source, target in PAIRS), "Mean"]
     titles = {"undefended": "Undefended", "relabel": "Relabelled"}
     write_table(
-        PAGE,
         model,
         header,
         [[title, *(percent(each, stage, "clean_accuracy") for each in rows)] for stage, title in titles.items()],
@@ -88,7 +87,7 @@ def poisoned(results: Results) -> None:
         rows = [_office(results, *pair, attack=attack) for pair in PAIRS]
         twins = [_office(results, *pair, attack=attack, poison_ratio=0, **UNAUDITED) for pair in PAIRS]
         lines.append(_against_twin(f"Office-31, mean of six pairs, 3% {title}", _mean(rows), _mean(twins)))
-    write_table(PAGE, "poisoned", _TWIN_HEADER, lines)
+    write_table("poisoned", _TWIN_HEADER, lines)
 
 
 def cifar(results: Results) -> None:
@@ -97,7 +96,7 @@ def cifar(results: Results) -> None:
         row = results.run("photos", **CIFAR, attack=attack, poison_ratio=ratio, **BEFORE_ROBUST)
         twin = results.run("photos", **CIFAR, attack=attack, poison_ratio=0, **UNAUDITED, **BEFORE_ROBUST)
         lines.append(_against_twin(f"CIFAR-10→STL-10, {title}", row, twin))
-    write_table(PAGE, "cifar", _TWIN_HEADER, lines)
+    write_table("cifar", _TWIN_HEADER, lines)
 
 
 def certified(results: Results) -> None:
@@ -111,8 +110,7 @@ def certified(results: Results) -> None:
 
     if row := results.row("certified", measure):
         write_table(
-            PAGE,
-            "certified",
+            "photo-certified",
             ["Edits", *row],
             [["Certified accuracy", *(f"{100 * share:.1f}" for share in row.values())]],
         )
@@ -124,7 +122,7 @@ def robust(results: Results) -> None:
         [title, *(percent(row, stage, name) for name in ("clean_accuracy", "attack_success", "robust_accuracy"))]
         for stage, title in (("undefended", "Undefended"), ("relabel", "Relabelled"), ("robust", "Robust training"))
     ]
-    write_table(PAGE, "robust", ["Stage", "Clean accuracy", "Attack success", "Whole suite"], lines)
+    write_table("robust", ["Stage", "Clean accuracy", "Attack success", "Whole suite"], lines)
 
 
 def speed(results: Results) -> None:
@@ -137,7 +135,7 @@ def speed(results: Results) -> None:
 
     if row := results.row("speed", measure):
         lines = [[f"`{flags}`", f"{row[flags]:.0f}"] for flags in commands]
-        write_table(PAGE, "speed", ["Flags", "Seconds"], lines)
+        write_table("photo-speed", ["Flags", "Seconds"], lines)
 
 
 if __name__ == "__main__":

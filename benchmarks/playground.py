@@ -1,4 +1,4 @@
-"""Time the Playground, for docs/playground.md. Run it on an idle machine:
+"""Time the Playground. Run it on an idle machine:
 
     python -m benchmarks.playground [moves] [classroom] [sweep] [animation]
 
@@ -140,4 +140,4 @@ if __name__ == "__main__":
         [name, *(f"{seconds:.2f} s" if seconds < 10 else f"{seconds:.0f} s" for seconds in both)]
         for name, both in rows.items()
     ]
-    write_table("docs/playground.md", "speed", ["Wait", "Median", "Slowest"], lines)
+    write_table("playground-speed", ["Wait", "Median", "Slowest"], lines)

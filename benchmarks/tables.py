@@ -14,6 +14,7 @@ from rda_core import Experiment, run
 from rda_core.store import files, home
 
 ROOT = Path(__file__).parent.parent
+PAGES = (ROOT / "docs" / "results.md", ROOT / "benchmarks" / "README.md")  # The main tables, and the others.
 Row = dict[str, Any]
 
 
@@ -76,14 +77,14 @@ def percent(rows: Row | Sequence[Row | None] | None, stage: str, *metrics: str) 
     return " / ".join(cells)
 
 
-def write_table(page: str, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Replace what stands between `<!-- NAME -->` and `<!-- end -->` in a page of the project."""
-    path = ROOT / page
+def write_table(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Replace what stands between `<!-- NAME -->` and `<!-- end -->`, in the one of `PAGES` that has it."""
     lines = [" | ".join(["", *map(str, row), ""]).strip() for row in (header, ["---"] * len(header), *rows)]
     table = "\n".join([f"<!-- {name} -->", *lines, "<!-- end -->"])
-    text, count = re.subn(
-        f"<!-- {name} -->.*?<!-- end -->", lambda _: table, path.read_text(encoding="utf-8"), flags=re.S
-    )
-    if count != 1:
-        raise SystemExit(f"{page} needs one <!-- {name} --> ... <!-- end -->")
-    path.write_text(text, encoding="utf-8")
+    for path in PAGES:
+        text = path.read_text(encoding="utf-8")
+        text, count = re.subn(f"<!-- {name} -->.*?<!-- end -->", lambda _: table, text, flags=re.S)
+        if count:
+            path.write_text(text, encoding="utf-8")
+            return
+    raise SystemExit(f"no page has <!-- {name} --> ... <!-- end -->")

@@ -1,12 +1,21 @@
-"""The voting paper's tables beside ours, for docs/papers.md: python -m benchmarks.voting_paper [digits] [images]
+"""The voting paper's tables beside ours: python -m benchmarks.voting_paper [digits] [images] [larger]
 
 With no argument it only writes the tables from the rows already measured.
 """
 
 import sys
+import time
+from dataclasses import replace
 from typing import Any
 
-from benchmarks.tables import Results, percent, write_table
+from benchmarks.tables import Results, Row, percent, write_table
+from rda_core import Experiment, pipeline
+from rda_core.data.load import load_pair
+from rda_core.defenses.vote import train_blocks
+from rda_core.evaluation import scoring
+from rda_core.evaluation.metrics import measure
+from rda_core.execution.preparation import prepare
+from rda_core.store.cache import DiskCache
 
 DIRECTIONS: dict[str, dict[str, Any]] = {
     "M→U": {"preset": "mom-digits", "epochs": 20},
@@ -46,7 +55,7 @@ def digits(results: Results) -> None:
                 [adaptation.upper(), direction, ratio, defense, theirs, ours, percent(row, stage, "poison_accuracy")]
             )
     header = ["Method", "Task", "Poison", "Defense", "Paper: clean / success", "Ours", "Our poison accuracy"]
-    write_table("docs/papers.md", "digits", header, table)
+    write_table("digits", header, table)
 
 
 def images(results: Results) -> None:
@@ -75,9 +84,26 @@ def images(results: Results) -> None:
                 ]
             )
     header = ["Attack", "Defense", "Paper: clean / poison / success", "Ours", "Our `attack_success`"]
-    write_table("docs/papers.md", "images", header, table)
+    write_table("images", header, table)
+
+
+def larger(results: Results) -> None:
+    """The vote of `mom-images-64` alone, which is under half of that run's work."""
+
+    def vote() -> Row:
+        pair, start = load_pair(experiment := Experiment.preset("mom-images-64")), time.process_time()
+        settings, compute = pipeline.resolve(experiment, pair, lambda: None)
+        prepared = prepare(settings, compute, pair, DiskCache())
+        context = replace(prepared.context, stage="vote")
+        found, _ = scoring.plain(train_blocks(context, settings).model(), prepared.test, compute)
+        return {"vote": measure(found), "cpu_seconds": round(time.process_time() - start)}
+
+    ours = percent(results.row("larger", vote), "vote", "clean_accuracy", "poison_accuracy", "attack_success_all")
+    write_table(
+        "larger", ["BadNet, 40 blocks", "Clean / poison / success"], [["Paper", TABLE_III["badnet"][0]], ["Ours", ours]]
+    )
 
 
 if __name__ == "__main__":
-    for part in (digits, images):
+    for part in (digits, images, larger):
         part(Results("voting_paper", measuring=part.__name__ in sys.argv))

@@ -1,30 +1,33 @@
-"""How long whole runs take, for docs/speed.md. Run it on an idle machine: python -m benchmarks.waiting [PART]...
+"""How long whole runs take. Run it on an idle machine: python -m benchmarks.waiting [PART]...
 
-The parts are the functions in PARTS. Each run starts with an empty stage cache, unless its row says otherwise.
-With no argument it only writes the tables from the rows already measured.
+The parts are the functions in PARTS. `releases` times the checkout that RDA_EARLIER names, and this one, in turns.
+Each run starts with an empty stage cache, unless its row says otherwise. With no argument it only writes the tables.
 """
 
 import itertools
 import os
+import shutil
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import psutil
 import torch
 
 from benchmarks import plain
 from benchmarks.dashboard import RDA, drawn, finish, served, tab
-from benchmarks.tables import Results, Row, percent, timed, write_table
+from benchmarks.tables import ROOT, Results, Row, percent, timed, write_table
 from rda_core import Experiment
 from rda_core.data.load import load_pair
-from rda_core.evaluation import projections
+from rda_core.store import files
 from rda_core.store.run import all_runs
 
-PAGE = "docs/speed.md"
 QUICK = ("--preset=digits", "--budget=0.1", "--robust-training=none", "--no-audit", "--attack-images=0")
 SMALL = ("--no-relabel", "--robust-training=none", "--no-audit", "--attack-images=0", "--budget=0.5")
 GRID = {"blocks": (2, 4, 8, 16), "poison_ratio": (0.01, 0.02, 0.05, 0.1)}
@@ -51,44 +54,80 @@ def alone(*command: str) -> Row:
 
 
 def _in_dashboard() -> Row:
-    """From the click on Train. Memory is the largest sum over the server, the worker and the makers of maps."""
-    with empty_home() as home, served(home) as (server, port), tab() as page:
+    """From the click on Train, with no Numba cache. Memory is the largest sum over all the processes."""
+    with empty_home() as home, served(home, NUMBA_CACHE_DIR=str(home / "numba")) as (server, port), tab() as page:
         page.goto(f"http://127.0.0.1:{port}")
         drawn(page, "Experiment")
         page.wait_for_timeout(5000)  # A first look at the page.
         page.locator(".st-key-train button").click()
         start, row = time.perf_counter(), {"megabytes": 0.0}
         signs: dict[str, Callable[[], object]] = {
-            "first_point": lambda: page.locator(".st-key-live-curves .scatterlayer .trace").count(),
-            "seconds": lambda: page.locator(".rda-verdict").count(),
-            "tsne": lambda: "seconds" in row and not projections.missing(all_runs()[0], "tsne"),
-            "umap": lambda: "seconds" in row and not projections.missing(all_runs()[0], "umap"),
+            "first": lambda: page.locator(".rda-so-far, .rda-verdict").count(),
+            "verdict": lambda: page.locator(".rda-verdict").count(),
+            "mapped": lambda: "verdict" in row and list(home.glob("runs/*/map-umap-robust.npz")),
         }
-        while "umap" not in row or "tsne" not in row:
+        while "mapped" not in row:
             row |= {name: time.perf_counter() - start for name, seen in signs.items() if name not in row and seen()}
             with suppress(psutil.Error):
                 family = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
                 row["megabytes"] = max(row["megabytes"], sum(process.memory_info().rss for process in family) / 1e6)
             page.wait_for_timeout(400)
+        return row | {"umap": row["mapped"] - row["verdict"]}
+
+
+def _demo_and_predict() -> Row:
+    with empty_home() as home:
+        row = {"demo": timed(finish, *RDA, "run")}
+        for count in (200, 60_000):
+            files.write_arrays(home / "new.npz", {"x": load_pair(Experiment.preset("digits")).source_images[:count]})
+            row[f"predict {count}"] = min(timed(finish, *RDA, "predict", "last", home / "new.npz") for _ in range(2))
         return row
 
 
-def presets(results: Results) -> None:
-    python = (sys.executable, "-c", "import rda_core as lab; lab.run(lab.Experiment.preset('demo'))")
-    shown = results.row("demo in the dashboard", _in_dashboard)
-    rows = {
-        "`demo`, in the dashboard": shown,
-        "`demo`, in Python": results.row("demo in Python", lambda: alone(*python)),
+def _another_epsilon() -> Row:
+    with empty_home() as home:
+        (file := home / "blocks.toml").write_text(
+            'refinement = "im"\nrelabel = false\nrobust_training = "none"\naudit = false'
+        )
+        finish(*RDA, "run", file, "--attack-images=0")
+        return {"epsilon": timed(finish, *RDA, "run", file, "--epsilon=0.05")}
+
+
+def _digits() -> Row:
+    found = alone(*RDA, "run", "--preset=digits")
+    return {"digits": found["seconds"], "last": found["last"]}
+
+
+WAITS = frozendict(
+    {
+        "first": "`demo` in the dashboard, to a first verdict",
+        "verdict": "The same, to the end",
+        "umap": "Then the first UMAP on a new computer",
+        "demo": "`rda run`",
+        "epsilon": "Only ε changed, on 8 refined blocks",
+        "digits": "`rda run --preset digits`",
+        "predict 200": "`rda predict`, 200 digits",
+        "predict 60000": "The same, 60,000",
     }
-    for flags in ("demo", "demo --precision=float32", "digits --robust-training=none", "digits", "certified"):
-        command = (*RDA, "run", "--preset", *flags.split())
-        rows[f"`rda run --preset {flags}`"] = results.row(flags, lambda: alone(*command))  # noqa: B023 - called at once
-    table = [[name, f"{row['seconds']:.0f}"] for name, row in rows.items() if row]
-    write_table(PAGE, "presets", ["Run", "Seconds"], table)
-    if shown:
-        late = [f"{shown[method] - shown['seconds']:.0f} s" for method in ("tsne", "umap")]
-        header = ["First curve point", "Every stage's t-SNE, after the verdict", "UMAP", "Peak memory, all processes"]
-        write_table(PAGE, "demo", header, [[f"{shown['first_point']:.1f} s", *late, f"{shown['megabytes']:,.0f} MB"]])
+)
+
+
+def releases(results: Results) -> None:
+    def in_checkout(side: str, measure: Callable[[], Row]) -> Row:
+        checkout = Path(os.environ["RDA_EARLIER"]).resolve() if side == "earlier" else ROOT
+        with empty_home(), chdir(checkout):
+            os.environ["PYTHONPATH"] = str(checkout)
+            return measure()
+
+    found: dict[str, Row] = {"earlier": {}, "now": {}}
+    for measure, side in itertools.product((_in_dashboard, _demo_and_predict, _another_epsilon, _digits), found):
+        found[side] |= results.row(f"{measure.__name__[1:]}, {side}", partial(in_checkout, side, measure)) or {}
+    table = [
+        [title, *(f"{side[name]:.1f}" for side in found.values())]
+        for name, title in WAITS.items()
+        if all(name in side for side in found.values())
+    ]
+    write_table("waits", ["Seconds", "0.1.0", "Now"], table)
 
 
 def _authors_recipe() -> Row:
@@ -100,30 +139,13 @@ def _authors_recipe() -> Row:
 
 
 def quality(results: Results) -> None:
-    theirs, table = results.row("authors' recipe", _authors_recipe), []
-    for precision in ("float32", "bf16"):
-        commands = {seed: (*RDA, "run", *QUICK, f"--precision={precision}", f"--seed={seed}") for seed in range(3)}
-        found = [results.row(f"quick {precision} {seed}", lambda: alone(*commands[seed])) for seed in commands]  # noqa: B023
-        if theirs and (rows := [row for row in found if row]):
-            seconds = sum(row["seconds"] for row in rows) / len(rows)
-            reached = percent(rows, "last", "clean_accuracy", "attack_success_all")
-            ratio = f"{theirs['seconds'] / seconds:.0f}×"
-            table.append([precision, reached, f"{seconds:.0f} s", f"{theirs['seconds']:,.0f} s", ratio])
-    if table:
-        write_table(PAGE, "quality", ["Precision", "Clean / success", "Ours", "The authors' recipe", "Ratio"], table)
-
-
-def _second_runs() -> Row:
-    def trained(home: Path) -> int:
-        return len(list(home.glob("cache/**/*.safetensors")))
-
-    row = {}
-    with empty_home() as home:
-        for flag in ("--refinement=im", "--refinement=im --epsilon=0.05", "--refinement=im+pl"):
-            before = trained(home)
-            seconds = timed(finish, *RDA, "run", "--no-relabel", "--robust-training=none", "--no-audit", *flag.split())
-            row[flag] = {"seconds": seconds, "trained": trained(home) - before}
-    return row
+    theirs = results.row("authors' recipe", _authors_recipe)
+    found = [results.row(f"quick {seed}", partial(alone, *RDA, "run", *QUICK, f"--seed={seed}")) for seed in range(3)]
+    if theirs and (rows := [row for row in found if row]):
+        seconds = sum(row["seconds"] for row in rows) / len(rows)
+        reached = percent(rows, "last", "clean_accuracy", "attack_success_all")
+        cells = [reached, f"{seconds:.0f} s", f"{theirs['seconds']:,.0f} s", f"{theirs['seconds'] / seconds:.0f}×"]
+        write_table("quality", ["Clean / success", "Ours", "The authors' recipe", "Ratio"], [cells])
 
 
 def _sweep() -> Row:
@@ -141,16 +163,56 @@ def _sweep() -> Row:
     return {"together": together, "apart": apart}
 
 
-def reuse(results: Results) -> None:
-    if runs := results.row("second runs", _second_runs):
-        table = [[f"`{flag}`", row["trained"], f"{row['seconds']:.1f}"] for flag, row in runs.items()]
-        write_table(PAGE, "second", ["One run after another", "Networks trained", "Seconds"], table)
+def sweep(results: Results) -> None:
     if row := results.row("sweep", _sweep):
         cells = [f"{row['together']:.0f} s", f"{row['apart']:.0f} s", f"{row['apart'] / row['together']:.1f}×"]
-        write_table(PAGE, "sweep", ["`rda sweep`", "48 separate `rda run`s", "Ratio"], [cells])
+        write_table("sweep", ["`rda sweep`", "48 separate `rda run`s", "Ratio"], [cells])
 
 
-PARTS = (presets, quality, reuse)
+def _cost(*command: str | Path) -> Row:
+    """A command's seconds, and its peak resident memory."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen([*RDA, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, child.memory_info().rss)
+            time.sleep(0.05)
+    assert child.returncode == 0, command
+    return {"seconds": time.perf_counter() - start, "megabytes": peak / 1e6}
+
+
+def _scaled(images: int = 3000, classes: int = 10, blocks: int = 8, stored: int = 50) -> Row:
+    """A short `demo` on pairs of MNIST digits side by side, and then a listing of that many copies of it."""
+    pair, random = load_pair(Experiment.preset("digits")), np.random.default_rng(0)
+    with empty_home() as home:
+        for side in ("source", "target"):
+            left, right = random.integers(len(pair.source_images), size=(2, images))
+            joined = np.concatenate([pair.source_images[rows, 0, :, ::2] for rows in (left, right)], 2)
+            labels = (pair.source_labels[left] + 10 * pair.source_labels[right]) % classes
+            files.write_arrays(home / f"{side}.npz", {"x": joined, "y": labels})
+        sides = [f"--{side}={home / side}.npz" for side in ("source", "target")]
+        trained = _cost("run", *sides, f"--blocks={blocks}", "--budget=0.1", "--attack-images=0")
+        [run] = all_runs()
+        for number in range(stored - 1):
+            shutil.copytree(run.folder, run.folder.with_name(f"200101-000000-{number:06}"), copy_function=os.link)
+        return {"run": trained, "list": _cost("runs", "--all")}
+
+
+def scale(results: Results) -> None:
+    usual, table = results.row("scale", _scaled), []
+    for name, count in {"images": 30_000, "classes": 100, "blocks": 80, "stored": 500}.items():
+        if usual and (larger := results.row(f"scale {name}", partial(_scaled, **{name: count}))):
+            both = [row["list" if name == "stored" else "run"] for row in (usual, larger)]
+            title = "stored runs, listed" if name == "stored" else name
+            cells = (
+                " → ".join(f"{cost[unit]:,.{digits}f}" for cost in both)
+                for unit, digits in (("seconds", 1), ("megabytes", 0))
+            )
+            table.append([f"{count // 10:,} → {count:,} {title}", *cells])
+    write_table("scale", ["Ten times", "Seconds", "Peak memory, MB"], table)
+
+
+PARTS = (releases, quality, sweep, scale)
 
 if __name__ == "__main__":
     for part in PARTS:

@@ -1,6 +1,7 @@
 """Each quicker route gives what the plain one does."""
 
 import pytest
+import timm
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -8,6 +9,7 @@ from torch.nn import functional as F
 from rda_core.models.convnet import Contrast
 from rda_core.models.folding import folded
 from rda_core.models.fourier import FourierConv, Pool
+from rda_core.models.resnet import resnet18
 from rda_core.models.weights import ModelSpec
 from rda_core.training.optimizer import Optimizer
 
@@ -59,3 +61,17 @@ def test_a_tone_curve_that_is_off_is_the_limit_of_a_gentle_one():
     gentle.steepness.fill_(1e-4)
     torch.testing.assert_close(off(images), gentle(images))
     torch.testing.assert_close(off.inverse(images), gentle.inverse(images))
+
+
+def test_a_resnet_on_small_images_has_the_values_and_gradients_of_the_plain_one():
+    ours, plain = (
+        resnet18((3, 32, 32), 2).body[1].double().eval(),
+        timm.create_model("resnet18", num_classes=0).double().eval(),
+    )
+    for weight in ours.parameters():
+        nn.init.normal_(weight, std=0.1)
+    plain.load_state_dict(ours.state_dict())
+    images = torch.rand(2, 3, 32, 32, dtype=torch.float64)
+    found = [torch.autograd.grad(each(images).square().sum(), list(each.parameters())) for each in (ours, plain)]
+    assert found[0][-3].any()
+    torch.testing.assert_close(*found)
