@@ -1,4 +1,4 @@
-"""How far to trust a run, by the label-free score. docs/defense.md shows how well that tracks accuracy."""
+"""How far to trust a run, by the label-free score. benchmarks/README.md shows how well that tracks accuracy."""
 
 from collections.abc import Mapping
 

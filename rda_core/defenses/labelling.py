@@ -1,6 +1,6 @@
 """Labelling the target without target labels: choose the teachers, then correct their answers on the neighbour graph.
 
-These are pure functions of probabilities and a graph; docs/defense.md gives the evidence for each constant. Nothing
+These are pure functions of probabilities and a graph; docs/defense.md explains each correction. Nothing
 here assumes that the classes are balanced or all present.
 """
 
