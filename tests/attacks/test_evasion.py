@@ -119,3 +119,12 @@ def test_the_tiled_gradient_is_the_plain_one(channels, padding, side, stride):
         for maps in (layer(images), nn.Conv2d.forward(layer, images))
     )
     torch.testing.assert_close(fast, plain)
+
+
+def test_an_adaptive_attack_leaves_only_the_images_that_are_far_from_the_boundary_and_have_stalled():
+    images, rows = torch.zeros(3, 1, 2, 2), torch.arange(3)
+    rule = suite.AdaptiveSteps(images, Ball(0.1), 50)
+    for step in range(21):
+        assert rule.hopeful(step, rows).all()
+        rule(step, rows, images, torch.tensor([-2.0, -2.0 + 0.01 * step, -0.05]), torch.ones_like(images))
+    assert rule.hopeful(21, rows).tolist() == [False, True, True]

@@ -58,6 +58,7 @@ def descend(
     rule: Rule,
     steps: int,
     stop_unless: Tensor | None = None,
+    hopeful: Callable[[int, Tensor], Tensor] | None = None,
 ) -> Tensor:
     """Raise an objective by repeated steps inside a ball, and give the images (N, C, H, W) where they end.
 
@@ -67,6 +68,7 @@ def descend(
         objective: The value to raise for each image.
         rule: Takes one step.
         stop_unless: (N,) labels. An image stops as soon as the model no longer gives it its label.
+        hopeful: Takes a step and the rows, and says which are worth more steps. It needs `stop_unless`.
     """
     images = ball.project(start.detach(), originals)
     result = torch.empty_like(images)
@@ -76,6 +78,8 @@ def descend(
             scores = model(images.requires_grad_())
             values = objective(scores, rows)
             holding = None if stop_unless is None else scores.argmax(1) == stop_unless[rows]
+            if holding is not None and hopeful:
+                holding &= hopeful(step, rows)
             if holding is not None and not holding.any():
                 break
             (gradient,) = torch.autograd.grad(values.sum(), images)

@@ -12,7 +12,8 @@ from rda_core.models.network import evaluating
 
 type Attack = Callable[[Tensor, Tensor], Tensor]  # (images, labels) -> adversarial images
 type Aim = Callable[[Tensor, Tensor], Objective]  # (images, labels) -> what an attack on them raises
-LONG_STEPS, TARGETED_STEPS, TARGETS = 100, 50, 3
+LONG_STEPS, TARGETED_STEPS, TARGETS = 100, 50, 4
+OPTIMISM, NEAR = 8, 0.1  # A factor on an image's rate of gain; a margin at which a vote may turn at any step.
 PATCHY_STEPS, PATCHY_STARTS = 30, 5
 
 
@@ -30,6 +31,7 @@ class AdaptiveSteps:
         self.rises = torch.zeros_like(self.best_value)
         self.steps, self.gap = steps, round(0.22 * steps)
         self.review = self.gap
+        self.history: list[Tensor] = []
 
     def __call__(self, step: int, rows: Tensor, images: Tensor, values: Tensor, gradient: Tensor) -> Tensor:
         self.rises[rows] += values > self.last_value[rows]
@@ -38,6 +40,7 @@ class AdaptiveSteps:
         improved = rows[better]
         self.best_value[improved], self.best[improved] = values[better], images[better]
         self.best_gradient[improved] = gradient[better]
+        self.history.append(self.best_value.clone())
         if step == self.review:
             stalled = (self.rises[rows] < 0.75 * self.gap).view(-1, 1, 1, 1)
             self.size[rows] /= 1 + stalled
@@ -50,6 +53,14 @@ class AdaptiveSteps:
         moved = images + 0.75 * (ahead - images) + 0.25 * (images - self.previous[rows]) if step else ahead
         self.previous[rows] = images
         return moved
+
+    def hopeful(self, step: int, rows: Tensor) -> Tensor:
+        """After two fifths of the steps, the rows that would reach the boundary at many times their latest rate."""
+        window = self.steps // 5
+        if step <= 2 * window:
+            return torch.ones_like(rows, dtype=torch.bool)
+        best, before = self.history[-1][rows], self.history[-1 - window][rows]
+        return best + OPTIMISM * (best - before) / window * (self.steps - step) > -NEAR
 
 
 def survivors(model: nn.Module, images: Tensor, labels: Tensor, alive: Tensor, attacks: list[Attack]) -> Tensor:
@@ -77,7 +88,7 @@ def stronger(model: nn.Module, ball: Ball, classes: int, generator: torch.Genera
 
     def adaptive(aim: Aim, steps: int, images: Tensor, labels: Tensor) -> Tensor:
         start, rule = ball.sample(images, generator), AdaptiveSteps(images, ball, steps)
-        return descend(model, images, start, ball, aim(images, labels), rule, steps, labels)
+        return descend(model, images, start, ball, aim(images, labels), rule, steps, labels, rule.hopeful)
 
     def by_tones(aim: Aim, steps: int, images: Tensor, labels: Tensor, patchy: bool = False) -> Tensor:
         sizes = [0.02 + 0.5 * (1 - step / steps) ** 2 for step in range(steps)]
