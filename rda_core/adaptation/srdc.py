@@ -11,6 +11,7 @@ from rda_core.training.randomness import stream
 
 KMEANS_STEPS = 5
 SAMPLE = 4096  # Images of each domain behind the centroids.
+A_CLASS = 32  # Source images that give a class's mean well enough, where the target is smaller than the source.
 FEWEST_EPOCHS = 20  # The authors train for 60 or more. A shorter run keeps their schedule, on shorter epochs.
 SHORTEST_EPOCH = 10  # In steps: a clustering costs about as much.
 
@@ -53,7 +54,8 @@ class SRDC(Adaptation):
             torch.zeros(task.classes, width) for width in (task.hidden_width, task.feature_width)
         )
         order = stream(task.job.seed, "srdc")
-        self.samples = [side.take(order.permutation(len(side))[:SAMPLE]) for side in (task.source, task.target)]
+        most = min(SAMPLE, max(len(task.target), A_CLASS * task.classes))
+        self.samples = [side.take(order.permutation(len(side))[:most]) for side in (task.source, task.target)]
 
     def epoch_start(self, step: Step) -> int:
         """The number of the first step of this step's epoch."""
