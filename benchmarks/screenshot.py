@@ -1,4 +1,4 @@
-"""Make the manual's screenshots from real runs: python -m benchmarks.screenshot [demo] [photos]
+"""Make the manual's screenshots from real runs: python -m benchmarks.screenshot [demo] [audit] [photos]
 
 It trains each preset unless RDA_HOME has that run already, and needs Chromium.
 """
@@ -15,15 +15,16 @@ from rda_core.evaluation import projections
 from rda_core.store import home, queue
 
 MOST_BYTES = 400_000
-# By preset: the page's path and title, what to wait for, and the file.
+# The preset, the page's path and title, what to wait for, and the file.
 SHOTS = frozendict(
-    demo=("", "Experiment", ".st-key-stages .barlayer .point", "screenshot.png"),
-    photos=("features", "Features", ".js-plotly-plot", "photo-features.png"),
+    demo=("demo", "", "Experiment", ".st-key-stages .barlayer .point", "screenshot.png"),
+    audit=("demo", "audit", "Audit", ".rda-verdict", "audit.png"),
+    photos=("photos", "features", "Features", ".js-plotly-plot", "photo-features.png"),
 )
 
 
-def take(preset: str) -> None:
-    path, title, ready, name = SHOTS[preset]
+def take(shot: str) -> None:
+    preset, path, title, ready, name = SHOTS[shot]
     experiment, output = Experiment.preset(preset), ROOT / "docs" / name
     finished = queue.find(experiment) or run(experiment)
     for stage in projections.stages(finished):
