@@ -29,7 +29,13 @@ STRESS: dict[str, dict[str, Any]] = {
     "The same, one block": {"target_poison_ratio": 0.05, "blocks": 1},
     "Pair-flip label noise, 40%": {"attack": "label-noise", "label_noise": "pair", "poison_ratio": 0.4},
 }
-STAGES = {"undefended": "Undefended", "vote": "Vote", "relabel": "Relabelled", "robust": "Robust"}
+STAGES = {
+    "undefended": "Undefended",
+    "cleanse": "Cleansed",
+    "vote": "Vote",
+    "relabel": "Relabelled",
+    "robust": "Robust",
+}
 
 
 def measured(results: Results, preset: str, **settings: Any) -> Row | None:

@@ -88,7 +88,7 @@ class Compute:
         workers = min(own or self.cores, self.cores)
 
         def guarded(item: T) -> R:
-            with self._cores.hold(1, once_below=None if own else self.cores):
+            with self._cores.hold(1, once_below=None if own or workers == 1 else self.cores):
                 self.check()
                 return work(item)
 
