@@ -106,8 +106,8 @@ def _imported(module: str, path: Path) -> Iterator[tuple[str, Path]]:
     for level, written in _read(path)[1]:
         parts = [*package[: depth - level + 1], *written] if level else list(written)
         root = _ROOT if parts[0] == "rda_core" else path.parents[depth]
-        installed = root != _ROOT and root.is_relative_to(sys.prefix)
-        if parts[0] in ("rda_core", module.partition(".")[0]) or not installed:
+        among_libraries = package[:1] == ["rda_core"] or root.name in ("site-packages", "dist-packages")
+        if parts[0] in ("rda_core", module.partition(".")[0]) or not among_libraries:
             place = root.joinpath(*parts)
             files = (place.with_suffix(".py"), place / "__init__.py")
             yield from ((".".join(parts), file) for file in files if file.is_file())

@@ -47,9 +47,20 @@ def test_an_edit_changes_the_hash_of_what_depends_on_it_unless_it_only_rewords(t
         training,
         scoring,
     ]
-    same, changed = after("attacks/evasion/suite.py", "= 100, 50, 3", "= 10, 50, 3")
+    same, changed = after("attacks/evasion/suite.py", "= 100, 50,", "= 10, 50,")
     assert same == training and changed != scoring
     assert after("training/augmentation.py", "BLUR = 1.2", "BLUR = 1.3")[0] != training
+
+
+def test_an_installed_copy_does_not_hash_the_libraries_beside_it(tmp_path):
+    site = tmp_path / "site-packages"
+    shutil.copytree(Path(rda_core.__file__).parent, site / "rda_core", ignore=shutil.ignore_patterns("*.pyc"))
+    (site / "mine.py").write_text("import rda_core.store.files\nlazy import numpy\n")
+    (site / "numpy.py").touch()
+    code = "from rda_core.store import code_hash; print(*code_hash.sources('mine'))"
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
+    assert sorted(found.split()) == ["mine", "rda_core.store.files"]
 
 
 def test_a_plugins_hash_follows_the_modules_beside_it(tmp_path):
