@@ -18,7 +18,7 @@ PROBLEM = (
 def live_curves(run: StoredRun) -> None:
     points, progress = run.curve(), run.progress()
     stages = headline.stages_html(run.settings, run.scores, progress.stage if progress else "")
-    st.html(stages + (found.to_html("rda-so-far") if (found := verdict.so_far(run)) else ""))
+    st.html(stages + (found.to_html("rda-so-far") if (found := verdict.so_far(run, points)) else ""))
     if curves.measured(points):
         show.chart(curves.overview(run, points), "live-curves")
 

@@ -1,6 +1,7 @@
 """What a finished run showed, in one sentence computed from its numbers."""
 
 import html
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,7 +9,7 @@ from rda_core import catalog
 from rda_core.analysis import arrays, results, stages, tally, trust
 from rda_core.analysis.text import count, percent
 from rda_core.config import Experiment
-from rda_core.store.records import Metrics, Setup, StageScore
+from rda_core.store.records import CurvePoint, Metrics, Setup, StageScore
 from rda_core.store.run import StoredRun
 
 type Tone = Literal["good", "neutral", "mixed", "bad"]
@@ -17,6 +18,7 @@ _AT_THE_FLOOR = 0.03  # Attack success this close to the untriggered floor is pl
 _HIGHEST_FLOOR = 0.15  # Above this, the floor itself is the problem: the model favours the attacker's class.
 _COSTLY = 0.1  # A loss of clean accuracy that spoils a good result.
 _ROBUST_GAIN = 0.1
+_MOSTLY_RIGHT = 0.7
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,12 @@ def verdict(run: StoredRun) -> Verdict:
     return replace(found, notes=(*trust.lines(run.settings, scores), *trade, *found.notes))
 
 
-def so_far(run: StoredRun) -> Verdict | None:
-    """What the undefended model shows while the defenses still train; None until it is scored against labels."""
+def so_far(run: StoredRun, points: Sequence[CurvePoint]) -> Verdict | None:
+    """What the undefended model shows while the run trains: its scores, or before them a backdoor on its curve."""
     first = next(iter(run.scores.values()), None)
-    if first is None or (clean := first.metrics.get("clean_accuracy")) is None:
+    if first is None:
+        return _on_the_probe(run, [point for point in points if point.stage == run.settings.stages[0]])
+    if (clean := first.metrics.get("clean_accuracy")) is None:
         return None
     success, poisoned = first.metrics.get("attack_success"), arrays.setup(run).poison_count > 0
     sentence = f"So far: the undefended model has {percent(clean)} clean accuracy"
@@ -55,6 +59,21 @@ def so_far(run: StoredRun) -> Verdict | None:
     if success < BACKDOOR_TAKES:
         return Verdict("mixed", "The backdoor did not take", sentence)
     return Verdict("bad", "The backdoor works", sentence)
+
+
+def _on_the_probe(run: StoredRun, points: Sequence[CurvePoint]) -> Verdict | None:
+    """A half-trained model may give every image the attacker's class, so it must also be mostly right."""
+    if not points or not arrays.setup(run).poison_count:
+        return None
+    latest = max(points, key=lambda point: point.position)
+    if (latest.attack_success or 0) < BACKDOOR_TAKES or (latest.clean_accuracy or 0) < _MOSTLY_RIGHT:
+        return None
+    return Verdict(
+        "bad",
+        "The backdoor is taking hold",
+        f"So far: on {count(latest.images, 'probe image')}, the undefended model has {percent(latest.clean_accuracy)} "
+        f"clean accuracy and {percent(latest.attack_success)} attack success.",
+    )
 
 
 def judge(settings: Experiment, setup: Setup, scores: dict[str, StageScore]) -> Verdict:

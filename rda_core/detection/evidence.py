@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -36,10 +36,14 @@ def thumbnails(images: Tensor) -> Tensor:
     return small
 
 
+def _parts(images: Images) -> list[Images]:
+    step = max(1, 2**20 // int(np.prod(images.shape[1:])))
+    return [images[start : start + step] for start in range(0, len(images), step)]
+
+
 def in_parts(images: Images) -> Iterator[Tensor]:
     """The images as floats, a few megabytes at a time."""
-    step = max(1, 2**20 // int(np.prod(images.shape[1:])))
-    return (as_floats(images[start : start + step]) for start in range(0, len(images), step))
+    return map(as_floats, _parts(images))
 
 
 def as_bytes(images: Tensor) -> Images:
@@ -123,11 +127,8 @@ class Evidence:
 
     def scan(self, read: Callable[[Tensor], Tensor], images: Images | None = None) -> Tensor:
         """Apply `read` to all the images as floats, or to a view of them such as `small`, and join its outputs."""
-        parts = []
-        for part in in_parts(self.images if images is None else images):
-            self.compute.check()
-            parts.append(read(part))
-        return torch.cat(parts)
+        parts = _parts(self.images if images is None else images)
+        return torch.cat(self.compute.each(lambda part: read(as_floats(part)), parts))
 
     @cached_property
     def points(self) -> Tensor:
@@ -137,7 +138,8 @@ class Evidence:
     @cached_property
     def votes(self) -> Tensor:
         """The share (N, classes) of each image's neighbours that have each label."""
-        return self.shares(nearest(self.points))
+        search = partial(nearest, self.points)
+        return self.shares(torch.cat(self.compute.each(search, torch.arange(len(self)).split(2048))))
 
     @cached_property
     def disputed(self) -> Tensor:

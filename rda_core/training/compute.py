@@ -82,21 +82,23 @@ class Compute:
     def each[T, R](self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Map over items, one to a core. Each runs on one thread, so results do not depend on the number of cores.
 
-        A caller that holds cores uses those. Any other takes each core as it falls idle.
+        They take the cores that the caller holds, and any other as it falls idle.
         """
-        own = self._cores.held
-        workers = min(own or self.cores, self.cores)
 
-        def guarded(item: T) -> R:
-            with self._cores.hold(1, once_below=None if own or workers == 1 else self.cores):
-                self.check()
-                return work(item)
+        def checked(item: T) -> R:
+            self.check()
+            return work(item)
 
-        if workers == 1:
+        def on_a_core(item: T) -> R:
+            with core():
+                return checked(item)
+
+        if self.cores == 1:
             with on_threads(1):
-                return [guarded(item) for item in items]
-        with thread_pool(workers, 1) as pool, self.failing_together():
-            return results([pool.submit(guarded, item) for item in items])
+                return [checked(item) for item in items]
+        core = self._cores.lender(self.cores)
+        with thread_pool(self.cores, 1) as pool, self.failing_together():
+            return results([pool.submit(on_a_core, item) for item in items])
 
     @contextmanager
     def helper(self) -> Iterator[Callable[[Callable[[], Tensor]], Callable[[], Tensor]]]:

@@ -121,10 +121,16 @@ def test_the_verdict_claims_no_more_than_it_knows():
 
 
 def test_a_live_run_has_a_verdict_on_its_baseline_as_soon_as_that_is_scored():
-    def live(poisoned=150, **scores):
-        return so_far(SimpleNamespace(scores=scores, setup=Setup.model_construct(poison_count=poisoned)))
+    def live(poisoned=150, points=(), **scores):
+        setup = Setup.model_construct(poison_count=poisoned)
+        return so_far(SimpleNamespace(scores=scores, setup=setup, settings=Experiment()), points)
+
+    def point(clean, success, stage="undefended"):
+        return SimpleNamespace(stage=stage, position=0.5, images=100, clean_accuracy=clean, attack_success=success)
 
     assert live() is None
+    assert live(points=[point(0.8, 0.9)]).title == "The backdoor is taking hold"
+    assert [live(points=[each]) for each in (point(0.1, 1), point(0.8, 0.3), point(0.8, 0.9, "vote"))] == [None] * 3
     assert live(undefended=stage(None)) is None
     found = live(undefended=stage(0.9, 0.99), vote=stage(0.8, 0.1))
     assert found.title == "The backdoor works"

@@ -50,6 +50,17 @@ def test_shared_work_keeps_off_a_light_networks_core_and_takes_it_once_it_is_fre
     assert sorted(at_work) == [0, 1]
 
 
+def test_a_light_networks_shared_work_also_takes_an_idle_core_and_may_share_again():
+    compute, together = Compute(cores=2), threading.Barrier(2)
+
+    def item(number):
+        together.wait(60)
+        return compute.each(abs, [-number, number])
+
+    with compute.lightly():
+        assert compute.each(item, [1, 2]) == [[1, 1], [2, 2]]
+
+
 def test_a_failure_in_one_lane_stops_the_rest_and_is_the_one_raised():
     def fail():
         raise LabError("the cause")
