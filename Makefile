@@ -2,15 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint format install
+.PHONY: run test pytest lint format install
 
 run: $(INSTALLED)
 	$(BIN)/rda
 
 install: $(INSTALLED)
 
-test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST)
+test: lint pytest
+
+# In the files' own order, so that the slow browser tests do not come last.
+pytest: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(PYTEST)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

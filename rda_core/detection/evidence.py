@@ -1,6 +1,6 @@
 """What is read once from every image, for all detectors to work on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Self
@@ -34,16 +34,6 @@ def thumbnails(images: Tensor) -> Tensor:
         return images
     small: Tensor = F.interpolate(images, THUMBNAIL, mode="bilinear", antialias=True)
     return small
-
-
-def _parts(images: Images) -> list[Images]:
-    step = max(1, 2**20 // int(np.prod(images.shape[1:])))
-    return [images[start : start + step] for start in range(0, len(images), step)]
-
-
-def in_parts(images: Images) -> Iterator[Tensor]:
-    """The images as floats, a few megabytes at a time."""
-    return map(as_floats, _parts(images))
 
 
 def as_bytes(images: Tensor) -> Images:
@@ -127,7 +117,9 @@ class Evidence:
 
     def scan(self, read: Callable[[Tensor], Tensor], images: Images | None = None) -> Tensor:
         """Apply `read` to all the images as floats, or to a view of them such as `small`, and join its outputs."""
-        parts = _parts(self.images if images is None else images)
+        images = self.images if images is None else images
+        step = max(1, 2**20 // int(np.prod(images.shape[1:])))  # A few megabytes at a time.
+        parts = [images[start : start + step] for start in range(0, len(images), step)]
         return torch.cat(self.compute.each(lambda part: read(as_floats(part)), parts))
 
     @cached_property
