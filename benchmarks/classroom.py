@@ -72,7 +72,7 @@ def measure(home: Path) -> None:
             for name, (page, query) in visits(run, run, sweep, VIEWERS + number).items():
                 alone[name].append(timed(first.open, page, **query))
         first.leave()
-        live = queue.submit(run.config.changed(budget=40, seed=random.randrange(2**32)))
+        live = queue.submit(run.config.changed(model="convnet", budget=100, seed=random.randrange(2**32)))
         try:
             while live.status == "queued" or (live.status == "running" and live.setup is None):
                 time.sleep(1)

@@ -157,7 +157,7 @@ def _search(evidence: Evidence) -> list[Finding]:
         for lead in find_leads(evidence, among):
             repeated = any(lead.group.likeness(other.lead.group) > 0.7 for other in findings if other.lead.group.sharp)
             explained = among[lead.group.members].float().mean() < (SAME if lead.group.sharp else 1 - SAME)
-            if repeated or explained or not (finding := _test(lead)):
+            if repeated or explained or _borrows_a_trigger(lead, findings) or not (finding := _test(lead)):
                 continue
             if _could_be_backdoor(finding, lead.mislabelled):
                 among = among & ~finding.carriers
@@ -167,6 +167,12 @@ def _search(evidence: Evidence) -> list[Finding]:
         if among.sum() == before:
             break
     return findings
+
+
+def _borrows_a_trigger(lead: Lead, findings: list[Finding]) -> bool:
+    """A blurred group around a sharp backdoor's carriers passes the test by their mark, whatever else it holds."""
+    sharp = (f.lead for f in findings if f.lead.group.sharp and _could_be_backdoor(f, f.lead.mislabelled))
+    return not lead.group.sharp and any(lead.group.overlap(other.group) > SAME for other in sharp)
 
 
 def _add(finding: Finding, findings: list[Finding]) -> None:

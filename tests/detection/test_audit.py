@@ -24,6 +24,11 @@ def test_eighteen_poisoned_images_are_found_among_few_classes(tmp_path, classes)
     assert (trigger[:5, -5:] == 255).all() and (trigger != 128).sum() == 25
 
 
+def test_hard_images_of_the_attackers_class_are_not_taken_for_carriers():
+    audit = run(Experiment.preset("demo", blocks=1, relabel=False, robust_training="none", attack_images=0)).audit
+    assert (audit.flagged, audit.recall) == (150, 1)
+
+
 def test_a_class_that_the_target_lacks_is_no_backdoor_and_cleansing_trains_nothing(tmp_path):
     images, labels = digits(1200, 4)
     np.savez(target := tmp_path / "target.npz", x=images[600:][labels[600:] != 1], y=labels[600:][labels[600:] != 1])
