@@ -11,9 +11,9 @@ install: $(INSTALLED)
 
 test: lint pytest
 
-# In the files' own order, so that the slow browser tests do not come last.
+# Three workers fill two cores, as tests wait for servers. The slow browser tests must not come last.
 pytest: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(PYTEST)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(PYTEST)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -18,7 +18,7 @@ from app import MENUS
 
 RDA = (sys.executable, "-c", "from rda_core.cli import main; raise SystemExit(main())")
 APP = (*RDA, "app", "--no-browser", "--port")
-PATIENCE = 60
+PATIENCE = 120
 
 
 def finish(*command: str | Path) -> None:

@@ -10,17 +10,7 @@ from benchmarks.dashboard import link_to
 from rda_core.evaluation import projections
 from rda_core.store.run import all_runs
 
-PAGES = {
-    "": "Experiment",
-    "curves": "Curves",
-    "features": "Features",
-    "votes": "Votes",
-    "inspector": "Inspector",
-    "what_if": "What if",
-    "lessons": "Lessons",
-    "data": "Data",
-    "runs": "Runs",
-}
+PAGES = {"curves": "Curves", "features": "Features", "audit": "Audit"}  # Other tests open the rest by their links.
 
 
 def wait_for_chart(page):
@@ -29,8 +19,8 @@ def wait_for_chart(page):
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
 
 
-def test_a_run_survives_a_refresh_and_every_page_opens_by_its_link(serve, page, home, tiny):
-    experiment = tiny(attack_images=4)
+def test_a_run_survives_a_refresh_and_a_new_server_opens_it_by_its_links(serve, page, home, tiny):
+    experiment = tiny(attack_images=4, budget=0.5)
     page.goto(f"{serve(home)}/?{urlencode({name: 'auto' if value is None else value for name, value in experiment})}")
     try:
         page.locator(".st-key-train button").click()
@@ -45,7 +35,7 @@ def test_a_run_survives_a_refresh_and_every_page_opens_by_its_link(serve, page, 
 
     fresh = serve(home)
     page.set_viewport_size({"width": 1024, "height": 768})  # The last menu must not fold away.
-    for path, title in reversed(PAGES.items()):
+    for path, title in PAGES.items():
         page.goto(f"{fresh}/{path}?run={run.run_id}")
         expect(page.locator(".rda-title h1")).to_have_text(title)
         expect(page.get_by_role("navigation").get_by_role("button", name="Compare")).to_be_visible()
