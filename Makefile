@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# In the files' own order, so that the long browser tests do not come last.
+RUN_TESTS := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test pytest lint format install
+.PHONY: run test test-slow pytest lint format install
 
 run: $(INSTALLED)
 	$(BIN)/rda
@@ -11,9 +13,11 @@ install: $(INSTALLED)
 
 test: lint pytest
 
-# Three workers fill two cores, as tests wait for servers. The slow browser tests must not come last.
 pytest: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(PYTEST)
+	$(RUN_TESTS) -m "not slow" $(PYTEST)
+
+test-slow: $(INSTALLED)
+	$(RUN_TESTS) -m slow $(PYTEST)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -147,6 +147,7 @@ def test_clean_label_poison_is_crafted_within_its_budget(tiny, small, tmp_path, 
     assert not change[:, :, 7:9, 0].any()  # Blank paper.
 
 
+@pytest.mark.slow
 def test_the_clean_label_backdoor_takes_under_its_defaults():
     plain = {"blocks": 1, "audit": False, "relabel": False, "robust_training": "none", "attack_images": 0}
     metrics = run(Experiment.preset("demo", attack="clbd", **plain)).metrics

@@ -71,6 +71,7 @@ def drag(page, canvas, *points):
     page.mouse.up()
 
 
+@pytest.mark.slow
 def test_a_sweep_shows_its_cost_stops_resumes_fills_in_and_opens_a_run(room, page, tmp_path):
     enter(page, room.teacher, "what_if?view=new&preset=toy&epochs=10&x=blocks&xs=1,3&y=poison_ratio&ys=0,10%25")
     expect(page.get_by_role("heading", name=re.compile(r"4 runs, about \d"))).to_be_visible()
@@ -113,6 +114,7 @@ def test_a_sweep_shows_its_cost_stops_resumes_fills_in_and_opens_a_run(room, pag
     assert not [url for url in asked if url.startswith("http")]
 
 
+@pytest.mark.slow
 def test_the_inspector_follows_its_controls_and_its_link_restores_them(room, visitor, stored, tmp_path):
     page = enter(visitor(), room.teacher, f"inspector?run={stored.run_id}")
     cells, canvas = page.locator(".rda-answers section"), page.locator(".rda-editor canvas")

@@ -24,6 +24,7 @@ def test_eighteen_poisoned_images_are_found_among_few_classes(tmp_path, classes)
     assert (trigger[:5, -5:] == 255).all() and (trigger != 128).sum() == 25
 
 
+@pytest.mark.slow
 def test_hard_images_of_the_attackers_class_are_not_taken_for_carriers():
     audit = run(Experiment.preset("demo", blocks=1, relabel=False, robust_training="none", attack_images=0)).audit
     assert (audit.flagged, audit.recall) == (150, 1)

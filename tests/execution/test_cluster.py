@@ -34,6 +34,7 @@ def dask(tmp_path):
         yield start
 
 
+@pytest.mark.slow
 def test_a_sweep_on_a_cluster_equals_the_local_one_although_a_worker_is_killed(dask, tiny, home, tmp_path):
     found = tmp_path / "scheduler.json"
     dask("scheduler", "scheduler", "--port", "0", "--scheduler-file", str(found))

@@ -75,6 +75,7 @@ def test_colour_images_that_the_usual_network_cannot_tell_apart_get_dinov2(photo
     assert "better label-free score" in result.setup.notes[-1]
 
 
+@pytest.mark.slow
 def test_coloured_digits_keep_the_convnet_although_dinov2_sorts_their_backgrounds(monkeypatch):
     monkeypatch.setattr(model_choice, "SOURCE_IMAGES", 100)
     monkeypatch.setattr(model_choice, "TARGET_IMAGES", 100)

@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[2]
 QUICK = Experiment.preset("playground", blocks=2, epochs=1, relabel=False, attack_images=0)
 
 
+@pytest.mark.slow
 def test_the_example_runs_from_arrays_to_a_figure(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     book = NotebookClient(nbformat.read(ROOT / "docs" / "example.ipynb", 4), timeout=600).execute()
