@@ -103,6 +103,7 @@ WAITS = frozendict(
         "first": "`demo` in the dashboard, to a first verdict",
         "verdict": "The same, to the end",
         "umap": "Then the first UMAP on a new computer",
+        "megabytes": "Peak memory until then, in MB over all processes",
         "demo": "`rda run`",
         "epsilon": "Only ε changed, on 8 refined blocks",
         "digits": "`rda run --preset digits`",

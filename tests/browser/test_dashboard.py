@@ -6,11 +6,13 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
+from app import MENUS
 from benchmarks.dashboard import link_to
 from rda_core.evaluation import projections
 from rda_core.store.run import all_runs
 
-PAGES = {"curves": "Curves", "features": "Features", "audit": "Audit"}  # Other tests open the rest by their links.
+PAGES = {"" if name == "experiment" else name: title for menu in MENUS.values() for name, title in menu.items()}
+STORED = [path for path in reversed(PAGES) if path != "playground"]  # That one shows no stored run.
 
 
 def wait_for_chart(page):
@@ -35,9 +37,9 @@ def test_a_run_survives_a_refresh_and_a_new_server_opens_it_by_its_links(serve, 
 
     fresh = serve(home)
     page.set_viewport_size({"width": 1024, "height": 768})  # The last menu must not fold away.
-    for path, title in PAGES.items():
+    for path in STORED:
         page.goto(f"{fresh}/{path}?run={run.run_id}")
-        expect(page.locator(".rda-title h1")).to_have_text(title)
+        expect(page.locator(".rda-title h1")).to_have_text(PAGES[path])
         expect(page.get_by_role("navigation").get_by_role("button", name="Compare")).to_be_visible()
         if path == "features":
             expect(page.get_by_text("t-SNE of the features")).to_be_visible()

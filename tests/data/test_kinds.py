@@ -71,8 +71,7 @@ def test_the_setting_overrides_the_kind():
     assert load_pair(Experiment(source="uci-digits", kind="colour")).source_images.shape[1] == 3
 
 
-@pytest.mark.parametrize("name", ["uci-digits", "mnist-5k-colour"])
-@pytest.mark.slow
+@pytest.mark.parametrize("name", ["uci-digits", pytest.param("mnist-5k-colour", marks=pytest.mark.slow)])
 def test_a_built_in_target_gives_the_same_run_as_its_copies(tmp_path, name):
     x, y = built_in(name)
     np.savez(tmp_path / "s.npz", x=digits()[:, ::-1], y=np.arange(COUNT) % 10)
