@@ -92,6 +92,7 @@ def test_a_sweep_shows_its_cost_stops_resumes_fills_in_and_opens_a_run(room, pag
     success = f"{last.run.metrics['attack_success']:.1%}"
     expect(page.locator(".st-key-map .textpoint").last).to_have_text(success)
 
+    expect(page.locator(".rda-sliders input")).to_have_count(2)
     for slider in page.locator(".rda-sliders input").all():
         slider.press("End")
     expect(page.locator(".rda-sliders section", has_text="Attack success").locator("b").last).to_have_text(success)

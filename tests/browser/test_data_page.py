@@ -13,11 +13,11 @@ def test_uploads_are_shown_matched_and_handed_to_the_form(serve, page, home, tmp
     page.goto(f"{serve(home)}/data")
     expect(page.get_by_text("5,000 images in 10 classes. They look like grey symbols.")).to_be_visible()
 
-    page.get_by_text("Upload a file").first.click()
+    page.get_by_role("radiogroup", name="Where the source is").get_by_text("Upload a file").click()
     page.locator("input[type=file]").set_input_files(source)
     expect(page.get_by_text("12 images in 3 classes.")).to_be_visible()
     expect(page.get_by_text("Skipped frog/bad.png (corrupt).")).to_be_visible()
-    page.get_by_text("Upload a folder").last.click()
+    page.get_by_role("radiogroup", name="Where the target is").get_by_text("Upload a folder").click()
     page.locator("input[type=file][webkitdirectory]").set_input_files(target)
     expect(page.get_by_text("8 images in 2 classes.")).to_be_visible()
     expect(page.get_by_text("only the source has auto, frog; only the target has car")).to_be_visible()
