@@ -17,6 +17,7 @@ from rda_core.defenses.neighbours import Graph
 
 MOST_ONWARD = 0.98  # A random walk's chance to go on: at most 50 steps on average.
 VETO, LEAST_PROBABILITY = 0.15, 1e-4  # Neighbours overrule a certain teacher at odds of 1e-4 ** -0.15, or 4 to 1.
+LEAD = 2  # In standard errors. By one, a vote of undertrained heads often leads just because it is smoother.
 CLEAR_CUT = 0.1  # Above this the graph has no clear clusters, and equal classes would only merge and split real ones.
 CUT_PER_NAT = 0.04  # Parting two merged classes cuts about 2% of their edges, halving a true one about 5%; ln 2 each.
 
@@ -63,7 +64,7 @@ def label_target(teachers: Mapping[str, Tensor], graph: Graph) -> Labelling:
     # Greedy ensemble selection (Caruana et al. 2004): from the best down, a teacher joins if the score clearly rises.
     # The first teacher has learnt from the most data, so another must be clearly better to go ahead of it.
     first = next(iter(scores))
-    lead = margin_of_error(scores[first], len(graph.nearest))
+    lead = LEAD * margin_of_error(scores[first], len(graph.nearest))
     best, *others = sorted(scores, key=lambda name: -scores[name] - lead * (name == first))
     taken, score = [best], scores[best]
     for name in others:

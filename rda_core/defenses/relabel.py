@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rda_core import catalog
+from rda_core.defenses.discriminant import Discriminant
 from rda_core.defenses.labelling import label_free_score, most_confident, smooth, student_falls_short
 from rda_core.defenses.neighbours import Graph, directions
 from rda_core.defenses.stage import Context, Trained
@@ -84,7 +85,8 @@ def teach(student: Network, target: LabelledTarget, recipe: RelabelRecipe, job: 
             probabilities = (probabilities + logits.softmax(1)) / 2
             probabilities = smooth(probabilities, Graph.of(torch.cat([target.features, directions(features, 32)], 1)))
         chosen = surest(pool, probabilities, max(kept, least_kept))
-        _study(student, chosen, length, recipe, job.part(f"round {number}", done, done + length))
+        part = job.part(f"round {number}", done, done + length)
+        _study(student, chosen, probabilities.shape[1], length, recipe, part)
         done += length
     return student
 
@@ -95,13 +97,21 @@ def surest(images: Samples, probabilities: Tensor, share: float) -> Samples:
     return labelled.take(most_confident(probabilities, share).cpu().numpy())
 
 
-def _study(student: Network, labelled: Samples, length: float, recipe: RelabelRecipe, job: Job) -> None:
+def _study(student: Network, labelled: Samples, classes: int, length: float, recipe: RelabelRecipe, job: Job) -> None:
     augmentation = "none" if student.encoder else recipe.student_augment  # A head trains on cached features.
-    batches = job.batches("target", labelled, recipe.batch_size, augmentation)
+    batches, draws = job.batches("target", labelled, recipe.batch_size, augmentation), job.generator("draws")
+    discriminant = None
+    if student.encoder and student.encoder.costly:  # On a cheap encoder, fitting it would take longer than the run.
+        features = job.compute.pixels(labelled.images[labelled.rows])
+        discriminant = Discriminant.of(features, torch.as_tensor(labelled.labels), classes)
 
     def loss(step: Step) -> Tensor:
-        batch = next(batches)
-        return F.cross_entropy(student(batch.images), batch.labels, label_smoothing=LABEL_SMOOTHING)
+        images, labels, _ = next(batches)
+        if discriminant is None:
+            return F.cross_entropy(student(images), labels, label_smoothing=LABEL_SMOOTHING)
+        wanted = F.one_hot(labels, classes) * (1 - LABEL_SMOOTHING) + LABEL_SMOOTHING / classes
+        images, wanted = discriminant.mixed_in(images, wanted, draws)
+        return F.cross_entropy(student(images), wanted)
 
     fit(
         student, loss, student_optimization(student), job, epochs=length * recipe.budget, per_epoch=recipe.relabel_steps

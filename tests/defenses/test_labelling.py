@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from rda_core.defenses.labelling import correct, label_free_score, label_target, most_confident
+from rda_core.defenses.labelling import correct, label_free_score, label_target, margin_of_error, most_confident
 from rda_core.defenses.neighbours import Graph
 
 
@@ -45,6 +45,14 @@ def test_a_poor_teacher_is_left_out_wherever_it_stands(order):
     assert labelling.teachers == ("good",) and labelling.score == labelling.scores["good"] > 0.6
     assert accuracy(labelling.probabilities, labels) > 0.99
     assert labelling.changed == pytest.approx(0.1, abs=0.01)
+
+
+@pytest.mark.parametrize(("wrong_every", "chosen"), [(10, "first"), (30, "second")])
+def test_the_first_teacher_gives_way_only_to_a_lead_of_two_standard_errors(wrong_every, chosen):
+    labels, graph = clusters([80, 80, 80])
+    labelling = label_target({"first": teacher(labels, 8), "second": teacher(labels, wrong_every)}, graph)
+    first, second = labelling.scores.values()
+    assert second > first + margin_of_error(first, 240) and labelling.teachers[0] == chosen
 
 
 def test_teachers_with_different_mistakes_are_mixed():
