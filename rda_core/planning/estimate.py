@@ -10,6 +10,7 @@ from rda_core.store import files, home
 STUDENT_SECONDS = 120.0  # The reference seconds that a student's run may ask of a shared dashboard.
 STUDENT_OVERRUN = 2.5  # It is stopped after this many times as many real seconds.
 _START_SECONDS = 3.0
+_FIRST_PACE = 2.5  # Until a run has measured it: two cores that lack the reference's bf16, as most laptops do.
 _BATCH_SECONDS = 0.002  # The least that a pass over a batch takes, however small its images and its network.
 _CRAFTING_STEPS = 40
 
@@ -68,7 +69,7 @@ def seconds(settings: Experiment, pair: Pair) -> float:
 
 def pace(settings: Experiment) -> float:
     """Real seconds for one reference second, as the last run of this model here measured it."""
-    return _paces().get(str(settings.model), 1.0)
+    return _paces().get(str(settings.model), _FIRST_PACE)
 
 
 def remember(settings: Experiment, reference: float, real: float) -> None:

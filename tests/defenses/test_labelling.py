@@ -47,10 +47,10 @@ def test_a_poor_teacher_is_left_out_wherever_it_stands(order):
     assert labelling.changed == pytest.approx(0.1, abs=0.01)
 
 
-@pytest.mark.parametrize(("wrong_every", "chosen"), [(10, "first"), (30, "second")])
+@pytest.mark.parametrize(("wrong_every", "chosen"), [(13, "first"), (30, "second")])
 def test_the_first_teacher_gives_way_only_to_a_lead_of_two_standard_errors(wrong_every, chosen):
     labels, graph = clusters([80, 80, 80])
-    labelling = label_target({"first": teacher(labels, 8), "second": teacher(labels, wrong_every)}, graph)
+    labelling = label_target({"first": teacher(labels, 10), "second": teacher(labels, wrong_every)}, graph)
     first, second = labelling.scores.values()
     assert second > first + margin_of_error(first, 240) and labelling.teachers[0] == chosen
 
