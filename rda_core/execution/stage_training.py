@@ -52,80 +52,21 @@ class CachingContext(Context):
         inputs = (recipe.stream, recipe.model_dump(), own_settings, spec.fingerprint(), [each.key for each in after])
         code = [code_hash.of_entry(entry) for entry in (*methods, *plugins)]
         name = self._key([work.__module__], code, inputs, self.probe and self.probe.key)
-        robust = bool(getattr(recipe, "robust", None) or hasattr(recipe, "train_epsilon"))
-        share, points = (span[1] - span[0]) / members, points if self.probe else 0
+        blocks = _Blocks(self, name, recipe, work, spec, members, span, points, bool(plugins))
 
-        def run(block: int, report: Callable[[float, Classifier], None] = lambda fraction, model: None) -> bytes:
-            seed = derive(self.settings.seed, recipe.stream, block)
-            # A plugin may draw from the global generators, so it holds them, and starts no thread that waits for them.
-            with own_global_streams(seed) if plugins else nullcontext():
-                finished = work(block, Job(replace(self.compute, cores=1) if plugins else self.compute, seed, report))
-            report(1.0, finished)
-            return weights.serialize(finished)
-
-        def log(block: int, curve: files.Arrays, number: int) -> None:
-            assert self.probe
-            position = round(span[0] + (number + 1) / points * (span[1] - span[0]), 6)
-            attack, epsilon = str(curve["attack"]), float(curve["epsilon"])
-            self.probe.record(
-                self.stage, block if members > 1 else None, position, curve["answers"][number], attack, epsilon
-            )
-
-        def from_cache(block: int) -> Blob | None:
-            found, curve = (self.cache.find(name, f"{block:04}.{ending}") for ending in ("safetensors", "npz"))
-            if found is None or curve is None:
-                return None
-            arrays = _unpack(curve)
-            for number in range(len(arrays["answers"])):
-                log(block, arrays, number)
-            self.advance(self.stage, share, True)
-            return found
-
-        def from_scratch(block: int) -> Blob:
-            history: list[Answers] = []
-            reached = 0.0
-
-            def curve() -> files.Arrays:
-                attack, epsilon = (self.probe.attack, self.probe.epsilon) if self.probe else ("", 0.0)
-                return {"answers": np.array(history), "attack": np.array(attack), "epsilon": np.array(epsilon)}
-
-            def report(fraction: float, current: Classifier) -> None:
-                nonlocal reached
-                self.advance(self.stage, (fraction - reached) * share, False)
-                reached, due = fraction, int(fraction * points + 1e-9)
-                if self.probe and due > len(history):
-                    answers = self.probe.ask(current, catalog.model(spec.model), robust=robust)
-                    while len(history) < due:
-                        history.append(answers)
-                        log(block, curve(), len(history) - 1)
-
-            trained = run(block, report)
-            self.cache.keep(name, f"{block:04}.npz", _pack(curve()))
-            return self.cache.keep(name, f"{block:04}.safetensors", trained)
-
-        def on_cores[T](each: Callable[[int], T], blocks: list[int]) -> list[T]:
-            if members > 1:
-                return self.compute.each(each, blocks)
-            light = is_light(catalog.model(spec.model), spec.shape, self.compute)
-            with self.compute.lightly() if light else nullcontext():
-                return [each(block) for block in blocks]
-
-        found = {block: blob for block in range(members) if (blob := from_cache(block))}
+        found = {block: blob for block in range(members) if (blob := blocks.from_cache(block))}
         missing = [block for block in range(members) if block not in found]
-        found |= dict(zip(missing, on_cores(from_scratch, missing), strict=True))
+        found |= dict(zip(missing, blocks.on_cores(blocks.from_scratch, missing), strict=True))
+
+        def train_again() -> files.Arrays:
+            return {"same": np.array(blocks.on_cores(blocks.trained, [0]) == [contents(found[0])])}
+
         repeatable = all(each.repeatable for each in after)
         if plugins and self.settings.partition == "hash" and members > 1:
             # State that a plugin shares between blocks, or randomness that no seed fixes, would void the certificate.
-            again = self.remember(lambda: {"same": np.array(on_cores(run, [0]) == [contents(found[0])])}, name)
-            repeatable &= bool(again["same"])
-        return Trained(
-            name,
-            replace(spec, stacked=1),
-            [found[block] for block in range(members)],
-            spec.stacked,
-            not missing,
-            repeatable,
-        )
+            repeatable &= bool(self.remember(train_again, name)["same"])
+        saved = [found[block] for block in range(members)]
+        return Trained(name, replace(spec, stacked=1), saved, spec.stacked, not missing, repeatable)
 
     def remember(self, make: Callable[[], files.Arrays], *inputs: object) -> files.Arrays:
         stage = catalog.stage(self.stage)
@@ -142,6 +83,82 @@ class CachingContext(Context):
     def _key(self, modules: Sequence[str], *inputs: object) -> str:
         machine = (self.compute.device, self.compute.precision, torch.__version__)
         return key(code_hash.of(__name__, *modules), self.data.key, self.settings.seed, machine, inputs)
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    """The networks of one call to `Context.train`, each with its curve, under the cache key `name`."""
+
+    context: CachingContext
+    name: str
+    recipe: Recipe
+    work: Work
+    spec: ModelSpec
+    members: int
+    span: tuple[float, float]
+    points: int
+    has_plugins: bool
+
+    def on_cores[T](self, each: Callable[[int], T], blocks: list[int]) -> list[T]:
+        """A block to a core, or a lone network on as many as it can use."""
+        compute = self.context.compute
+        if self.members > 1:
+            return compute.each(each, blocks)
+        light = is_light(catalog.model(self.spec.model), self.spec.shape, compute)
+        with compute.lightly() if light else nullcontext():
+            return [each(block) for block in blocks]
+
+    def trained(self, block: int, report: Callable[[float, Classifier], None] = lambda fraction, model: None) -> bytes:
+        """A block's weights, without the cache."""
+        seed, compute = derive(self.context.settings.seed, self.recipe.stream, block), self.context.compute
+        # A plugin may draw from the global generators, so it holds them, and starts no thread that waits for them.
+        with own_global_streams(seed) if self.has_plugins else nullcontext():
+            finished = self.work(block, Job(replace(compute, cores=1) if self.has_plugins else compute, seed, report))
+        report(1.0, finished)
+        return weights.serialize(finished)
+
+    def from_cache(self, block: int) -> Blob | None:
+        """A block's weights if the cache has them. Its curve then goes into the run as if it had just trained."""
+        found, curve = (self.context.cache.find(self.name, f"{block:04}.{end}") for end in ("safetensors", "npz"))
+        if found is None or curve is None:
+            return None
+        arrays = _unpack(curve)
+        for number in range(len(arrays["answers"])):
+            self._record(block, arrays, number)
+        self._advance(1.0, cached=True)
+        return found
+
+    def from_scratch(self, block: int) -> Blob:
+        """Train a block, with progress and a curve, and keep both it and the curve."""
+        probe, history, reached = self.context.probe, list[Answers](), 0.0
+        robust = bool(getattr(self.recipe, "robust", None) or hasattr(self.recipe, "train_epsilon"))
+
+        def curve() -> files.Arrays:
+            attack, epsilon = (probe.attack, probe.epsilon) if probe else ("", 0.0)
+            return {"answers": np.array(history), "attack": np.array(attack), "epsilon": np.array(epsilon)}
+
+        def report(fraction: float, current: Classifier) -> None:
+            nonlocal reached
+            self._advance(fraction - reached, cached=False)
+            reached, due = fraction, int(fraction * self.points + 1e-9)
+            if probe and due > len(history):
+                answers = probe.ask(current, catalog.model(self.spec.model), robust=robust)
+                while len(history) < due:
+                    history.append(answers)
+                    self._record(block, curve(), len(history) - 1)
+
+        trained = self.trained(block, report)
+        self.context.cache.keep(self.name, f"{block:04}.npz", _pack(curve()))
+        return self.context.cache.keep(self.name, f"{block:04}.safetensors", trained)
+
+    def _advance(self, of_block: float, *, cached: bool) -> None:
+        self.context.advance(self.context.stage, of_block * ((self.span[1] - self.span[0]) / self.members), cached)
+
+    def _record(self, block: int, curve: files.Arrays, number: int) -> None:
+        assert self.context.probe
+        position = round(self.span[0] + (number + 1) / self.points * (self.span[1] - self.span[0]), 6)
+        point = (position, curve["answers"][number], str(curve["attack"]), float(curve["epsilon"]))
+        self.context.probe.record(self.context.stage, block if self.members > 1 else None, *point)
 
 
 def _pack(arrays: files.Arrays) -> bytes:
