@@ -23,7 +23,7 @@ def browser():
             give_up = pytest.fail if os.environ.get("CI") else pytest.skip
             give_up("Chromium is not installed; `playwright install chromium` gets it")
         expect.set_options(timeout=PATIENCE * 1000)
-        yield playwright.chromium.launch(executable_path=found)
+        yield playwright.chromium.launch(executable_path=found, args=["--disable-gpu", "--disable-software-rasterizer"])
 
 
 @pytest.fixture
