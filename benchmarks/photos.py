@@ -9,6 +9,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from itertools import permutations
 from statistics import fmean
 from typing import Any
@@ -68,7 +69,7 @@ def base(results: Results) -> None:
     office(results, "dinov2-base")
 
 
-def _against_twin(title: str, poisoned: Row | None, twin: Row | None) -> list[str]:
+def _against_twin(title: str, poisoned: Sequence[Row | None], twin: Sequence[Row | None]) -> list[str]:
     both = ("clean_accuracy", "attack_success")
     return [
         title,
@@ -86,16 +87,17 @@ def poisoned(results: Results) -> None:
     for attack, title in (("badnet", "BadNet"), ("blended", "Blended")):
         rows = [_office(results, *pair, attack=attack) for pair in PAIRS]
         twins = [_office(results, *pair, attack=attack, poison_ratio=0, **UNAUDITED) for pair in PAIRS]
-        lines.append(_against_twin(f"Office-31, mean of six pairs, 3% {title}", _mean(rows), _mean(twins)))
+        lines.append(_against_twin(f"Office-31, mean of six pairs, 3% {title}", [_mean(rows)], [_mean(twins)]))
     write_table("poisoned", _TWIN_HEADER, lines)
 
 
 def cifar(results: Results) -> None:
     lines = []
-    for attack, ratio, title in (("badnet", 0.02, "2% BadNet"), ("clbd", 0.02, "CLBD on 2% of one class")):
-        row = results.run("photos", **CIFAR, attack=attack, poison_ratio=ratio, **BEFORE_ROBUST)
-        twin = results.run("photos", **CIFAR, attack=attack, poison_ratio=0, **UNAUDITED, **BEFORE_ROBUST)
-        lines.append(_against_twin(f"CIFAR-10→STL-10, {title}", row, twin))
+    for attack, seeds, title in (("badnet", SEEDS, "2% BadNet"), ("clbd", [0], "CLBD on 2% of one class")):
+        measure = partial(results.run, "photos", **CIFAR, attack=attack, **BEFORE_ROBUST)
+        rows = [measure(poison_ratio=0.02, seed=seed) for seed in seeds]
+        twins = [measure(poison_ratio=0, seed=seed, **UNAUDITED) for seed in seeds]
+        lines.append(_against_twin(f"CIFAR-10→STL-10, {title}", rows, twins))
     write_table("cifar", _TWIN_HEADER, lines)
 
 
