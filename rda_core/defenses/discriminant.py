@@ -1,4 +1,4 @@
-"""Further lessons for a head that has few images of each class, from a linear discriminant of their features."""
+"""Further training examples for a head with few images a class, from a linear discriminant of their features."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -22,7 +22,7 @@ class Discriminant:
 
     Attributes:
         spread: The Cholesky factor of Σ (D, D).
-        share: The part of a student's lessons that are to be draws.
+        share: The part of a student's examples that are to be draws.
     """
 
     weights: Tensor  # (D, C)
