@@ -139,6 +139,7 @@ def set_type(made: go.Figure, *, projector: bool) -> None:
     if not projector:
         return
     made.update_layout(height=round((made.layout.height or 360) * 1.15))
+    made.layout.margin.t = round(made.layout.margin.t * 19 / 13)  # It holds the legend and the panels' titles.
     for trace in made.select_traces({"type": "scatter"}):
         trace.line.width = 2 * (2 if trace.line.width is None else trace.line.width)
         if isinstance(trace.marker.size, int | float | None):
