@@ -1,6 +1,5 @@
 """The discriminant that teaches a head with few images of each class."""
 
-import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
@@ -45,9 +44,7 @@ def accuracy_of_student(monkeypatch, costly, centres, classes, shares, images):
     taught = labels[:images].clone()
     taught[::10] = taught[::10].roll(1)
     labelling = Labelling(F.one_hot(taught, classes).float(), {}, (), 1, "none", 0)
-    target = LabelledTarget(
-        Samples.whole(np.array(features[:images].tolist(), "f4")), features[:images], taught, labelling
-    )
+    target = LabelledTarget(Samples.whole(features[:images].numpy()), features[:images], taught, labelling)
     recipe = RelabelRecipe(
         student_augment="none", batch_size=64, budget=1, audit=False, trusted=None, relabel_steps=300
     )
